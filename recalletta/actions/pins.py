@@ -7,7 +7,7 @@ from recalletta.config import Config
 from recalletta.kb import changes, entries
 from recalletta.kb import pin_proposals as kb_pin_proposals
 from recalletta.search.index import Progress
-from recalletta.store import kb, pin_proposals, redaction
+from recalletta.store import kb, pin_proposals, pins, redaction
 from recalletta.store.database import Store
 from recalletta.store.kb import Author, EntryRow
 from recalletta.store.pin_proposals import Proposal, Target
@@ -24,7 +24,7 @@ def set_pin(store: Store, target: Target, pinned: bool, author: Author) -> Propo
 def list_pinned(store: Store, scope: Scope) -> list[Target]:
     """Return a scope's pinned entries, by path, and then its pinned sessions."""
     pinned_entries = [entry for entry in kb.list_in_scope(store, scope) if entry.pinned]
-    return [*pinned_entries, *kb.list_pinned_sessions(store, scope)]
+    return [*pinned_entries, *pins.list_pinned_sessions(store, scope)]
 
 
 def has_pins(store: Store, project: str) -> bool:

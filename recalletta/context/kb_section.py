@@ -12,7 +12,7 @@ from recalletta.history.recalled import format_owner
 from recalletta.kb import search
 from recalletta.model import SHORT_ID_LENGTH, Project, Session
 from recalletta.search import query_parser, snippets
-from recalletta.store import kb
+from recalletta.store import kb, pins
 from recalletta.store.database import Store
 from recalletta.store.injections import ContextItem
 from recalletta.store.kb import EntryRow
@@ -79,7 +79,7 @@ def build(
 
 def list_pinned_sessions(store: Store, project: Project | None) -> list[Session]:
     """Return a project's pinned sessions, or none if there is no project."""
-    return kb.list_pinned_sessions(store, Scope(project.id)) if project else []
+    return pins.list_pinned_sessions(store, Scope(project.id)) if project else []
 
 
 def format_entry_label(entry: EntryRow, project: str | None = None) -> str:

@@ -11,7 +11,7 @@ from recalletta.errors import EditConflict, RecallettaError
 from recalletta.kb import entries
 from recalletta.kb import pin_proposals as kb_pin_proposals
 from recalletta.model import Json
-from recalletta.store import erasure, kb, pin_proposals, sessions
+from recalletta.store import erasure, kb, pin_proposals, pins, sessions
 from recalletta.store.database import Store
 from recalletta.store.kb import Author, EntryRow
 from recalletta.store.pin_proposals import Action, Proposal, Target
@@ -93,7 +93,7 @@ def alters_pinned(store: Store, target: Target, action: Action) -> bool:
         ids = [
             session.id for session in sessions.resolve_with_subagents(store, ids, sessions.Scope())
         ]
-    is_pinned = not kb.get_pinned_ids(store).isdisjoint(ids)
+    is_pinned = not pins.get_pinned_ids(store).isdisjoint(ids)
     return not is_pinned if action == "pin" else is_pinned
 
 
@@ -102,7 +102,7 @@ def import_may_alter_pinned(store: Store, lines: Iterable[Json]) -> bool:
 
     That is so if they hold a pin, a change to pinned text, or a deletion that could affect it.
     """
-    pinned = kb.get_pinned_ids(store)
+    pinned = pins.get_pinned_ids(store)
     kinds = ("pin", "scrub", "tombstone") if pinned else ("pin",)
     return any(
         line.get("kind") in kinds or any(str(line.get(key)) in pinned for key in ("id", "entry"))
@@ -132,7 +132,7 @@ def _apply(store: Store, target: Target, action: Action, new_path: str) -> None:
     Raise if the new path is taken, or if a teammate's entry would be moved or erased.
     """
     if action in ("pin", "unpin", "repin"):
-        kb.set_pin(store, target.id, action != "unpin")
+        pins.set_pin(store, target.id, action != "unpin")
     elif not isinstance(target, EntryRow):
         erasure.erase_sessions(store, [target.id])
     elif action == "erase":

@@ -8,14 +8,14 @@ from msgspec import Struct
 
 from recalletta import change_redaction, times
 from recalletta.model import Author as Author
-from recalletta.model import Json, Session, new_id
+from recalletta.model import Json, new_id
 from recalletta.store import erasure, kb_versions, outbox, sessions, unique_names
 from recalletta.store.database import Store, placeholders
+from recalletta.store.pins import PINNED
 from recalletta.text import one_line
 
 SUFFIX = ".md"
 NO_PROJECT = "none"  # in place of a project's id, which leaves only the global entries
-PINNED = "id IN (SELECT id FROM pins WHERE pinned)"
 OWN = "owner IS NULL"
 
 _MAX_STEM_LENGTH = 205  # leaves space for a suffix in the longest path that can be uploaded
@@ -379,41 +379,3 @@ def redact_again(store: Store, redact: Callable[[str], str]) -> int:
             kb_versions.renumber(store, entry.id)
         changed += bool(stale) or path != wanted
     return changed
-
-
-def set_pin(store: Store, target: str, pinned: bool) -> bool:
-    """Pin or unpin the entry or session with this id, and queue the upload. Return False if it was
-    so already.
-    """
-    with store.transaction():
-        found = store.rows("SELECT pinned, revision FROM pins WHERE id = ?", target)
-        was_pinned, revision = found[0] if found else (False, 0)
-        if was_pinned != pinned:
-            put_pin(store, target, pinned, revision + 1)
-    return bool(was_pinned != pinned)
-
-
-def put_pin(store: Store, target: str, pinned: bool, revision: int) -> None:
-    """Store a pin's state under the given revision, and queue its upload.
-
-    Pinning also deletes any proposal to pin the target again.
-    """
-    store.db.execute(
-        """INSERT INTO pins (id, pinned, revision) VALUES (?1, ?2, ?3)
-        ON CONFLICT (id) DO UPDATE SET pinned = ?2, revision = ?3""",
-        (target, pinned, revision),
-    )
-    if pinned:
-        store.run("DELETE FROM proposals WHERE target = ? AND action = 'repin'", target)
-    outbox.add_rows(store, "pin", "id = ?", target)
-
-
-def get_pinned_ids(store: Store) -> set[str]:
-    """Return the ids of all pinned entries and sessions."""
-    return set(store.column("SELECT id FROM pins WHERE pinned"))
-
-
-def list_pinned_sessions(store: Store, scope: sessions.Scope) -> list[Session]:
-    """Return a scope's pinned sessions, the most recently active first."""
-    condition, values = scope.to_sql()
-    return sessions.select(store, f"{PINNED} AND {condition} ORDER BY updated_at DESC", *values)

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from recalletta import times
 from recalletta.model import Session, new_id
-from recalletta.store import kb, outbox, sessions
+from recalletta.store import kb, outbox, pins, sessions
 from recalletta.store.database import Store
 from recalletta.store.kb import EntryRow
 
@@ -60,7 +60,7 @@ def unpin_if_changed(store: Store, entry: str) -> Iterator[None]:
     This wraps a teammate's or an assistant's change. The user pinned the text that they had read,
     and every session gets what is pinned.
     """
-    before = kb.select(store, f"id = ? AND {kb.PINNED}", entry)
+    before = kb.select(store, f"id = ? AND {pins.PINNED}", entry)
     yield
     for old in before:
         new = kb.get(store, entry)
@@ -71,7 +71,7 @@ def unpin_if_changed(store: Store, entry: str) -> Iterator[None]:
 def end_pin(store: Store, target: Target) -> None:
     """If the entry or session is pinned, unpin it and propose to pin it again."""
     with outbox.muted(store, False):  # the user's other machines must drop the pin too
-        was_pinned = kb.set_pin(store, target.id, False)
+        was_pinned = pins.set_pin(store, target.id, False)
     if was_pinned:
         add(store, target, "repin", "")
 

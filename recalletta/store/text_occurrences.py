@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from recalletta.model import SHORT_ID_LENGTH, Session
 from recalletta.redact.forgotten import ScrubFinder
-from recalletta.store import kb, messages, redaction, sessions
+from recalletta.store import messages, pins, redaction, sessions
 from recalletta.store.database import Store
 from recalletta.text import to_printable
 
@@ -76,7 +76,7 @@ def is_in_rule_or_pin(store: Store, finder: ScrubFinder) -> bool:
     """Return whether an active rule or a pinned entry contains the string."""
     texts = store.column(
         f"""SELECT text FROM rules WHERE status = 'active'
-        UNION ALL SELECT path FROM entries WHERE {kb.PINNED}
+        UNION ALL SELECT path FROM entries WHERE {pins.PINNED}
         UNION ALL SELECT text FROM versions WHERE entry IN (SELECT id FROM pins WHERE pinned)"""
     )
     return any(map(finder.occurs_in, texts))

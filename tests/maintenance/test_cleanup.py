@@ -5,7 +5,7 @@ import pytest
 from recalletta import config, times
 from recalletta.maintenance import cleanup
 from recalletta.rules import lifecycle
-from recalletta.store import kb, maintenance_journal, meta, outbox, tasks
+from recalletta.store import maintenance_journal, meta, outbox, pins, tasks
 from recalletta.store.replication import serialize
 from recalletta.store.replication.apply import ChangeReceiver
 from tests.support.maintenance import RULE
@@ -58,7 +58,7 @@ def test_a_task_that_nobody_does_expires_without_its_text(shop):
 
 def test_retention_spares_what_is_recent_pinned_or_not_uploaded(shop):
     old, pinned = shop.talk(OLD), shop.talk(OLD)
-    kb.set_pin(shop.store, shop.memory.session(pinned.id).id, True)
+    pins.set_pin(shop.store, shop.memory.session(pinned.id).id, True)
     assert clean(shop).sessions == []
 
     meta.Key("service", None).set(shop.store, {})

@@ -12,7 +12,7 @@ from recalletta.cli import forget, output
 from recalletta.model import Scrub
 from recalletta.redact import Redactor
 from recalletta.redact.forgotten import make_scrubs
-from recalletta.store import kb, rules
+from recalletta.store import kb, pins, rules
 from tests.support.invokers import AGENT, below
 from tests.support.transcripts import Claude
 
@@ -126,7 +126,7 @@ def test_an_agent_cannot_erase_or_alter_rules_or_pinned_text(home, machine, memo
     rules.save(store, rule)
     entry = kb.add_version(store, None, "steps.md", "Check the backup", "user", terms="")
     for target in (entry.id, session.id):
-        kb.set_pin(store, target, True)
+        pins.set_pin(store, target, True)
     for arguments, text in (
         (["--text"], "never"),
         (["--text"], "backup"),

@@ -8,7 +8,7 @@ from recalletta import config, hook_log
 from recalletta.hooks import fallback
 from recalletta.kb import entries
 from recalletta.rules import lifecycle
-from recalletta.store import kb
+from recalletta.store import kb, pins
 from tests.support.hooks import payload
 from tests.support.machine import git
 from tests.support.transcripts import Claude, Codex, Gemini
@@ -223,4 +223,4 @@ def _teach(memory, session):
         (project, "deploy/staging.md", _DEPLOY),
     ):
         entries.save_text(store, str, shelf, path, text, "user")
-    kb.set_pin(store, kb.get_by_path(store, project, "webhooks.md").id, True)
+    pins.set_pin(store, kb.get_by_path(store, project, "webhooks.md").id, True)

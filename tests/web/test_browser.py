@@ -17,7 +17,7 @@ from recalletta.actions import daemon_control
 from recalletta.kb import changes, entries
 from recalletta.model import Project, Version
 from recalletta.rules import lifecycle
-from recalletta.store import kb, outbox, projects, rules, sessions, summaries
+from recalletta.store import kb, outbox, pins, projects, rules, sessions, summaries
 from recalletta.store.replication.apply import ChangeReceiver
 from recalletta.store.sharing import ShareReceiver
 from tests.store.sharing import test_intake as theirs
@@ -322,7 +322,7 @@ def test_an_edit_never_overwrites_a_change_made_meanwhile(tab, memory):
 def test_an_agents_changes_to_pinned_text_are_shown_to_accept_or_drop(tab, memory):
     store = memory.store
     entry = entries.save_text(store, str, None, "deploy.md", "First.", "user")
-    kb.set_pin(store, entry.id, True)
+    pins.set_pin(store, entry.id, True)
     changes.apply_or_propose(store, entry, "erase", "agent")
     changes.write_or_propose(store, str, None, "deploy.md", "<b>Second.</b>", "agent")
     page = tab.open("kb")

@@ -9,7 +9,16 @@ from msgspec.structs import asdict, astuple, replace
 
 from recalletta import merge, times
 from recalletta.model import ASSISTANT_ID_ENDING, Change, Entry, Mail, Pin, Rule, Version
-from recalletta.store import erasure, kb, kb_versions, mail, outbox, pin_proposals, rules, sessions
+from recalletta.store import (
+    erasure,
+    kb_versions,
+    mail,
+    outbox,
+    pin_proposals,
+    pins,
+    rules,
+    sessions,
+)
 from recalletta.store.database import Store, placeholders
 from recalletta.store.replication import serialize
 
@@ -155,7 +164,7 @@ def upsert_pin(store: Store, remote: Pin) -> bool:
     stored = next(iter(serialize.select_pins(store, "id = ?", remote.id)), None)
     if (result := merge.merge_changes(stored, remote)) == stored:
         return False
-    kb.put_pin(store, result.id, result.pinned, result.revision)
+    pins.put_pin(store, result.id, result.pinned, result.revision)
     return True
 
 

@@ -10,7 +10,7 @@ from recalletta import config, paths, redact, times
 from recalletta.maintenance import retention
 from recalletta.model import Entry, Message, Quote, Rule, Session, Tombstone, Version, stable_id
 from recalletta.rules import lifecycle
-from recalletta.store import erasure, kb, mail, messages, outbox, projects, rules, sessions
+from recalletta.store import erasure, mail, messages, outbox, pins, projects, rules, sessions
 from recalletta.store.projects import local_only as choices
 from recalletta.store.replication import deferred as waiting
 from recalletta.store.replication.apply import ChangeReceiver
@@ -57,8 +57,8 @@ def hide(request, ben, monkeypatch):
 def test_nothing_of_a_private_project_leaves_until_it_is_private_no_more(fleet, ann, ben, hide):
     project = ben.project("walrus")
     private, public = ben.say("private", "The walrus", project), ben.say("public", "Hello")
-    kb.set_pin(ben.store, ben.write("walrus.md", "The walrus", project).id, True)
-    kb.set_pin(ben.store, private, True)
+    pins.set_pin(ben.store, ben.write("walrus.md", "The walrus", project).id, True)
+    pins.set_pin(ben.store, private, True)
     lifecycle.correct(ben.store, config.load(), "Always feed the walrus", project.id)
     propose(ben, "Never wake the walrus", private)
     propose(ben, "Use pnpm, not npm", private, "Use pnpm, not npm, for the walrus")
@@ -95,7 +95,7 @@ def test_a_local_only_project_takes_nothing_and_catches_up_afterwards(fleet, ann
     ben.project(remote=False)  # so that its id is not the one that Ann derives
     projects.save(ben.store, replace(ben.project(), local_only=True))
     session = ann.say("one", "The walrus")
-    kb.set_pin(ann.store, ann.write("notes.md", "The walrus", ann.project()).id, True)
+    pins.set_pin(ann.store, ann.write("notes.md", "The walrus", ann.project()).id, True)
     mail.add(ann.store, None, None, session, "The walrus")
     fleet.sync()
     assert not ben.holds("walrus") and ben.folder.name not in json.dumps(fleet.hub.uploads)

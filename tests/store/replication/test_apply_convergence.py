@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from recalletta import config, redact, times
 from recalletta.model import stable_id
 from recalletta.rules import lifecycle
-from recalletta.store import erasure, kb, mail, messages, projects, redaction, rules, sessions
+from recalletta.store import erasure, kb, mail, messages, pins, projects, redaction, rules, sessions
 from recalletta.store.database import Store
 from recalletta.store.replication import serialize
 from recalletta.store.replication.apply import ChangeReceiver
@@ -92,7 +92,7 @@ class Actor:
 
     def do_pin(self):
         if target := self.chance.choice([self.entry, self.session])():
-            kb.set_pin(self.store, target.id, self.chance.random() < 0.6)
+            pins.set_pin(self.store, target.id, self.chance.random() < 0.6)
 
     def do_correct(self):
         project = self.scope()

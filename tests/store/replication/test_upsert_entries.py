@@ -1,7 +1,7 @@
 """Entries that were written, moved and erased on machines that did not know of each other."""
 
 from recalletta.context import kb_section
-from recalletta.store import kb
+from recalletta.store import kb, pins
 
 
 def edited_on_both(fleet, ann, ben):
@@ -37,9 +37,9 @@ def test_commands_say_how_to_read_the_concurrent_version(fleet, ann, ben, machin
 
 
 def test_an_edit_made_after_seeing_another_wins_though_its_clock_is_behind(fleet, ann, ben):
-    kb.set_pin(ann.store, ann.write("deploy.md", "Ann's").id, True)
+    pins.set_pin(ann.store, ann.write("deploy.md", "Ann's").id, True)
     fleet.sync()
-    kb.set_pin(ben.store, ben.write("deploy.md", "Ben's").id, False)
+    pins.set_pin(ben.store, ben.write("deploy.md", "Ben's").id, False)
     (entry,) = fleet.agreed()["entries"]
     assert (entry.version.text, entry.concurrent, entry.pinned) == ("Ben's", (), False)
 
@@ -75,7 +75,7 @@ def test_an_erased_entry_does_not_come_back_with_edits_made_offline(fleet, ann, 
     fleet.sync()
     kb.erase(ben.store, entry)
     ben.push()
-    kb.set_pin(ann.store, ann.write("deploy.md", "The walrus is later").id, True)
+    pins.set_pin(ann.store, ann.write("deploy.md", "The walrus is later").id, True)
     kb.move(ann.store, entry, None, "walrus.md")
     agreed = fleet.agreed()
     assert agreed["entries"] == agreed["pins"] == []
