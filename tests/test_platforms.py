@@ -15,7 +15,7 @@ import pytest
 
 from recalletta import agents, daemon_client, files, git, times
 from recalletta.capture import discovery
-from recalletta.install import commands
+from recalletta.install import command_lines
 from recalletta.mail import agent_process
 from recalletta.store import projects
 from tests.support.hooks import fire, payload
@@ -92,12 +92,12 @@ def test_without_unix_sockets_a_hook_does_the_work_and_a_waiter_signals_nobody(h
 
 
 def test_a_windows_path_survives_bash_and_is_known_again(monkeypatch):
-    monkeypatch.setattr(commands, "sys", SimpleNamespace(platform="win32"))
-    command = commands.format_for_shell([PROGRAM, "--data-dir", r"C:\temp\data", "claude"])
+    monkeypatch.setattr(command_lines, "sys", SimpleNamespace(platform="win32"))
+    command = command_lines.format_for_shell([PROGRAM, "--data-dir", r"C:\temp\data", "claude"])
     words = subprocess.check_output(["bash", "-c", f"printf '%s\\n' {command}"], encoding="utf-8")
     expected = [PROGRAM.replace("\\", "/"), "--data-dir", "C:/temp/data", "claude"]
     assert words.splitlines() == shlex.split(command) == expected
-    assert commands.is_only_our_hook(command) and "'" not in command
+    assert command_lines.is_only_our_hook(command) and "'" not in command
 
 
 def test_on_windows_the_daemon_gets_no_console_window_and_holds_no_project_folder(

@@ -10,7 +10,7 @@ from recalletta import agents, config, files, git, paths, times
 from recalletta.agents.base import Agent
 from recalletta.agents.settings import SERVER_NAME, SettingPath, find_main_checkout
 from recalletta.errors import RecallettaError
-from recalletta.install import commands, git_exclude, hooks, manifest, plan
+from recalletta.install import command_lines, git_exclude, hooks, manifest, plan
 from recalletta.install.edits import Edits
 from recalletta.install.plan import Plan, Target
 from recalletta.store.database import Store, describe_error
@@ -151,7 +151,7 @@ def _has_our_server(edits: Edits, table: SettingPath) -> bool:
             case _:
                 continue
         if name == SERVER_NAME or any(
-            commands.is_program(word, commands.SERVER_PROGRAM) for word in words
+            command_lines.is_program(word, command_lines.SERVER_PROGRAM) for word in words
         ):
             return True
     return False

@@ -14,7 +14,7 @@ from xml.parsers.expat import ExpatError
 from recalletta import paths
 from recalletta.agents.settings import OwnFile
 from recalletta.errors import RecallettaError
-from recalletta.install import commands, manifest
+from recalletta.install import command_lines, manifest
 from recalletta.text import one_line
 
 _TIMEOUT_SECONDS = 30
@@ -228,7 +228,14 @@ def get_installed_unit() -> Unit | None:
 
 def _daemon_command() -> list[str]:
     """Return the command that a unit runs: the daemon, with our folders, set to stay while idle."""
-    return [sys.executable, "-P", "-m", "recalletta.daemon", *commands.folder_arguments(), "--stay"]
+    return [
+        sys.executable,
+        "-P",
+        "-m",
+        "recalletta.daemon",
+        *command_lines.folder_arguments(),
+        "--stay",
+    ]
 
 
 def _quote_for_systemd(word: str) -> str:

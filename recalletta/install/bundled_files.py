@@ -10,7 +10,7 @@ from pathlib import Path
 
 from recalletta import files
 from recalletta.agents.settings import OwnFile, Plugin
-from recalletta.install import commands, manifest
+from recalletta.install import command_lines, manifest
 from recalletta.install.edits import Edits
 from recalletta.install.settings_file import UnusableFile
 
@@ -54,7 +54,7 @@ def install_plugin(
 def has_plugin(edits: Edits, plugin: Plugin) -> bool:
     """Return whether the plugin's file exists and calls our hook, even if the user has edited it."""
     try:
-        return commands.HOOK_PROGRAM.encode() in (edits.read_whole_file(plugin.path) or b"")
+        return command_lines.HOOK_PROGRAM.encode() in (edits.read_whole_file(plugin.path) or b"")
     except UnusableFile:
         return False
 

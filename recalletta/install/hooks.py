@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from recalletta.agents.base import Agent
 from recalletta.agents.settings import InstalledHook, Plugin, Profile, SettingPath, TableSetting
 from recalletta.config import Config
-from recalletta.install import bundled_files, commands
+from recalletta.install import bundled_files, command_lines
 from recalletta.install.edits import Edits
 from recalletta.model import Json
 
@@ -26,7 +26,7 @@ def install(edits: Edits, agent: Agent, profile: Profile, config: Config) -> Non
     from another agent's settings loses its own.
     """
     table = profile.hooks
-    command = commands.hook_command(agent.name)
+    command = command_lines.hook_command(agent.name)
     if isinstance(table, Plugin):
         bundled_files.install_plugin(edits, table, command, config.messages_enabled)
     elif profile.notifier and profile.lacks_hooks(config):
@@ -51,7 +51,7 @@ def add_missing_braces(edits: Edits, profile: Profile) -> None:
     if profile.groups_command and isinstance(table := profile.hooks, SettingPath):
         for hook in list_our_hooks(edits, profile):
             keys = _locate_hook(table, hook).at("command").keys
-            edits.open(table).put(keys, commands.add_braces(hook.handler["command"]))
+            edits.open(table).put(keys, command_lines.add_braces(hook.handler["command"]))
 
 
 def uninstall(edits: Edits, profile: Profile) -> None:
@@ -91,7 +91,7 @@ def detect_kind(edits: Edits, profile: Profile) -> str | None:
 def list_our_hooks(edits: Edits, profile: Profile) -> list[InstalledHook]:
     """Return the hooks in a profile whose command is our hook and nothing else."""
     hooks = () if isinstance(profile.hooks, Plugin) else _iter_hooks(edits, profile, profile.hooks)
-    return [hook for hook in hooks if commands.is_only_our_hook(hook.handler.get("command"))]
+    return [hook for hook in hooks if command_lines.is_only_our_hook(hook.handler.get("command"))]
 
 
 def _has_our_notifier(edits: Edits, profile: Profile) -> bool:
@@ -112,7 +112,7 @@ def approve(edits: Edits, profile: Profile) -> None:
     approved.
     """
     for hook in list_our_hooks(edits, profile):
-        prefix = commands.get_assignments(hook.handler["command"])
+        prefix = command_lines.get_assignments(hook.handler["command"])
         has_additions = prefix or hook.handler.keys() - {"type", "command", "timeout"}
         if (approval := profile.build_approval(hook)) and not (profile.project and has_additions):
             edits.add(approval)
@@ -124,7 +124,9 @@ def _build_handlers(agent: Agent, profile: Profile, config: Config) -> dict[_Slo
     def handler(event: str, seconds: int, *flags: str) -> Json:
         """Return the settings entry that runs our hook for one event."""
         named = ["--event", event] if agent.hooks.names_event_in_command else []
-        command = commands.format_for_shell([*commands.hook_command(agent.name), *named, *flags])
+        command = command_lines.format_for_shell(
+            [*command_lines.hook_command(agent.name), *named, *flags]
+        )
         timeout = seconds * profile.timeout_unit
         return {**profile.handler_members, "command": command, "timeout": timeout}
 
@@ -136,7 +138,7 @@ def _build_handlers(agent: Agent, profile: Profile, config: Config) -> dict[_Slo
     }
     if config.messages_enabled:
         for event in agent.waking.waiter_events:
-            waiter = handler(event, _WAITER_SECONDS, commands.WAIT_FLAG)
+            waiter = handler(event, _WAITER_SECONDS, command_lines.WAIT_FLAG)
             wanted[event, True] = {**waiter, **profile.waiter_members}
     return wanted
 
@@ -166,7 +168,7 @@ def _write_handlers(
     extended = set(map(_get_slot, _list_starting_with_ours(edits, profile, table)))
     for slot, handler in wanted.items():
         if old := present.get(slot):
-            command = commands.get_assignments(old.handler["command"]) + handler["command"]
+            command = command_lines.get_assignments(old.handler["command"]) + handler["command"]
             file.put(
                 _locate_hook(table, old).keys,
                 handler | old.handler | _command_member(profile, command),
@@ -180,12 +182,12 @@ def _write_handlers(
 
 def _command_member(profile: Profile, command: str) -> Json:
     """Return a handler's `command` member, in braces if the profile needs them."""
-    return {"command": commands.add_braces(command) if profile.groups_command else command}
+    return {"command": command_lines.add_braces(command) if profile.groups_command else command}
 
 
 def _get_slot(hook: InstalledHook) -> _Slot:
     """Return the event of one of our hooks, and whether that hook is the waiter for mail."""
-    return hook.event, commands.is_waiter(hook.handler["command"])
+    return hook.event, command_lines.is_waiter(hook.handler["command"])
 
 
 def _locate_hook(table: SettingPath, hook: InstalledHook) -> SettingPath:
@@ -204,7 +206,9 @@ def _list_starting_with_ours(
 ) -> list[InstalledHook]:
     """Return the hooks whose command begins with ours, including those that the user has extended."""
     hooks = _iter_hooks(edits, profile, table)
-    return [hook for hook in hooks if commands.starts_with_our_hook(hook.handler.get("command"))]
+    return [
+        hook for hook in hooks if command_lines.starts_with_our_hook(hook.handler.get("command"))
+    ]
 
 
 def _has_new_hooks(edits: Edits, profile: Profile, table: SettingPath) -> bool:
@@ -255,7 +259,7 @@ def _remove_hooks(
 
 def _extract_user_notifier(command: list[object]) -> list[object]:
     """Return the user's own `notify` command: the one that ours wraps, or `command` if it is not ours."""
-    if not (command and commands.is_program(command[0], commands.HOOK_PROGRAM)):
+    if not (command and command_lines.is_program(command[0], command_lines.HOOK_PROGRAM)):
         return command
     return command[command.index(_NOTIFY) + 1 :] if _NOTIFY in command else []
 

@@ -2,7 +2,7 @@
 
 from recalletta.agents.base import Agent
 from recalletta.agents.settings import SERVER_NAME, Profile, SettingPath, TableSetting
-from recalletta.install import commands
+from recalletta.install import command_lines
 from recalletta.install.edits import Edits
 from recalletta.model import Json
 
@@ -29,7 +29,7 @@ def install(edits: Edits, agent: Agent, profile: Profile) -> bool:
     if _is_users_own_entry(edits, profile):
         return False
     name = {"name": SERVER_NAME} if profile.lists_servers else {}
-    entry = profile.build_server_entry(commands.server_command(agent.name))
+    entry = profile.build_server_entry(command_lines.server_command(agent.name))
     edits.add(TableSetting(locate_entry(edits, profile), name | entry))
     return True
 
@@ -50,4 +50,4 @@ def _is_users_own_entry(edits: Edits, profile: Profile) -> bool:
     found = locate_entry(edits, profile)
     entry = edits.open(found).get_container(found.keys, dict)
     program = profile.parse_server_entry(entry).get("command")
-    return bool(entry) and not commands.is_program(program, commands.SERVER_PROGRAM)
+    return bool(entry) and not command_lines.is_program(program, command_lines.SERVER_PROGRAM)

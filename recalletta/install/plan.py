@@ -12,7 +12,7 @@ from recalletta.agents.base import Agent
 from recalletta.agents.settings import OwnFile, Profile
 from recalletta.capture import discovery
 from recalletta.config import Config
-from recalletta.install import bundled_files, commands, hooks, mcp_servers
+from recalletta.install import bundled_files, command_lines, hooks, mcp_servers
 from recalletta.install.edits import Edits, FileChange
 from recalletta.install.manifest import Manifest, Setup
 from recalletta.install.settings_file import UnusableFile
@@ -165,7 +165,7 @@ class Plan:
 
         def allow_tools() -> None:
             """Let the agent call our safe MCP tools without asking."""
-            for setting in profile.build_tool_permissions(commands.SAFE_TOOLS):
+            for setting in profile.build_tool_permissions(command_lines.SAFE_TOOLS):
                 edits.add(setting)
 
         def add_server() -> None:
@@ -234,7 +234,7 @@ class Plan:
         """Yield every settings file that a set-up in the manifest still needs."""
         for _, profile, _ in find_recorded_targets(self.manifest.setups):
             yield from (profile.hooks.path, mcp_servers.locate_entry(self.edits, profile).path)
-            allowances = profile.build_tool_permissions(commands.SAFE_TOOLS)
+            allowances = profile.build_tool_permissions(command_lines.SAFE_TOOLS)
             for setting in (*allowances, *hooks.list_approvals(self.edits, profile)):
                 yield setting.path if isinstance(setting, OwnFile) else setting.place.path
 
@@ -249,9 +249,11 @@ class Plan:
         def remove_allowances() -> None:
             """Take back the tool allowances, except a file that a staying profile shares."""
             shared = [
-                s for other in staying for s in other.build_tool_permissions(commands.SAFE_TOOLS)
+                s
+                for other in staying
+                for s in other.build_tool_permissions(command_lines.SAFE_TOOLS)
             ]
-            for setting in profile.build_tool_permissions(commands.SAFE_TOOLS):
+            for setting in profile.build_tool_permissions(command_lines.SAFE_TOOLS):
                 if not (isinstance(setting, OwnFile) and setting in shared):
                     self.edits.remove(setting)
 

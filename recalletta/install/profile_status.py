@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from recalletta.agents.settings import Obstacle
-from recalletta.install import commands, hooks, mcp_servers
+from recalletta.install import command_lines, hooks, mcp_servers
 from recalletta.install.edits import Edits
 from recalletta.install.plan import Target
 from recalletta.model import Json
@@ -12,7 +12,7 @@ from recalletta.model import Json
 def describe(edits: Edits, target: Target) -> Json:
     """Return, as JSON, whether a profile has our hooks, their approval, our server and its permissions."""
     profile = target.profile
-    allowances = profile.build_tool_permissions(commands.SAFE_TOOLS)
+    allowances = profile.build_tool_permissions(command_lines.SAFE_TOOLS)
     return {
         "name": target.agent.name,
         "home": str(profile.home),

@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from recalletta.install import commands
+from recalletta.install import command_lines
 from tests.install.settings import CLAUDE, CODEX, CODEX_HOOKS, GEMINI, our_commands
 from tests.support.hosts import Cursor
 from tests.support.machine import eventually
@@ -51,9 +51,11 @@ def test_every_command_that_cursor_runs_gets_the_here_document(installed, shell)
     own = [h["command"] for hooks in installed.read(CURSOR)["hooks"].values() for h in hooks]
     groups = installed.read(CLAUDE)["hooks"]["Stop"]
     borrowed = [hook["command"] for group in groups for hook in group["hooks"]]
-    installed.program(commands.HOOK_PROGRAM, "print(input())")
+    installed.program(command_lines.HOOK_PROGRAM, "print(input())")
     for command in {*own, *borrowed}:
-        echoing = command.replace(commands.hook_command("cursor")[0], commands.HOOK_PROGRAM)
+        echoing = command.replace(
+            command_lines.hook_command("cursor")[0], command_lines.HOOK_PROGRAM
+        )
         assert json.loads(run_as_cursor(shell, echoing, {"prompt": "$HOME"})) == {"prompt": "$HOME"}
 
 
@@ -93,7 +95,7 @@ def test_uninstall_removes_older_commands(installed):
     "written", ["A='b c' {bare}", "A='b c' {{ {bare}; }}", "{{ A='b c' {bare}; }}"]
 )
 def test_a_variable_in_front_of_the_command_goes_inside_the_braces(installed, written):
-    bare = commands.format_for_shell(commands.hook_command("cursor"))
+    bare = command_lines.format_for_shell(command_lines.hook_command("cursor"))
     settings = installed.read(CURSOR)
     settings["hooks"]["stop"][0]["command"] = written.format(bare=bare)
     installed.write(CURSOR, settings)
@@ -107,5 +109,7 @@ def test_a_variable_in_front_of_the_command_goes_inside_the_braces(installed, wr
     "written", ["{{ {}; }}; mine", "{{ {}; mine; }}", "{{ {}; }} && {{ mine; }}"]
 )
 def test_a_group_that_the_user_has_extended_is_theirs(written):
-    command = written.format(commands.format_for_shell(commands.hook_command("cursor")))
-    assert commands.starts_with_our_hook(command) and not commands.is_only_our_hook(command)
+    command = written.format(command_lines.format_for_shell(command_lines.hook_command("cursor")))
+    assert command_lines.starts_with_our_hook(command) and not command_lines.is_only_our_hook(
+        command
+    )

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from recalletta.agents import AGENTS
-from recalletta.install import commands, json_editor, manifest
+from recalletta.install import command_lines, json_editor, manifest
 from recalletta.store import meta
 from recalletta.store.database import Store
 from tests.install.settings import (
@@ -124,8 +124,8 @@ def test_an_upgrade_replaces_stale_hooks_and_keeps_what_the_user_put_around_them
     user.write(CLAUDE, {"hooks": {"Stop": groups, "Retired": [{"hooks": [old]}]}})
     user.init("--no-messages")
     hooks = user.read(CLAUDE)["hooks"]
-    command = "RECALLETTA_HOOK_INJECT_PROMPT='0' " + commands.format_for_shell(
-        commands.hook_command("claude")
+    command = "RECALLETTA_HOOK_INJECT_PROMPT='0' " + command_lines.format_for_shell(
+        command_lines.hook_command("claude")
     )
     assert hooks["Stop"] == [
         {"hooks": [mine, old | {"command": f"{{ {command}; }}", "timeout": 5}]},
@@ -151,7 +151,7 @@ def test_what_the_user_set_on_our_hook_survives_an_upgrade(user):
     old = mine | {"command": "/old/recalletta-hook gemini"}
     user.write(GEMINI, {"hooks": {"BeforeAgent": [{"hooks": [old]}]}})
     user.init()
-    new = mine | {"command": commands.format_for_shell(commands.hook_command("gemini"))}
+    new = mine | {"command": command_lines.format_for_shell(command_lines.hook_command("gemini"))}
     assert user.read(GEMINI)["hooks"]["BeforeAgent"] == [{"hooks": [new]}]
 
 

@@ -8,7 +8,7 @@ import pytest
 
 from recalletta import config
 from recalletta.agents import AGENTS
-from recalletta.install import bundled_files, commands, mcp_probe
+from recalletta.install import bundled_files, command_lines, mcp_probe
 from recalletta.mcp.tool_declarations import TOOLS
 from tests.install.settings import CLAUDE, SAVED_AS
 from tests.support.machine import BIN, git
@@ -211,7 +211,7 @@ def test_skills_keep_to_their_format_and_name_only_what_exists(user):
 
 def test_trust_covers_every_tool_that_destroys_nothing_and_no_other():
     hints = {name: tool.declaration["annotations"] for name, tool in TOOLS.items()}
-    assert set(commands.SAFE_TOOLS) == {n for n in hints if not hints[n]["destructiveHint"]}
+    assert set(command_lines.SAFE_TOOLS) == {n for n in hints if not hints[n]["destructiveHint"]}
 
 
 def test_no_messages_takes_the_waiters_out_and_they_stay_out(user):
@@ -229,9 +229,9 @@ def test_no_messages_takes_the_waiters_out_and_they_stay_out(user):
 )
 def test_only_the_waiters_own_status_wakes_claude(user, source, status):
     if source is not None:
-        user.program(commands.HOOK_PROGRAM, source)
-    command = commands.format_for_shell(
-        [str(user.home.parent / "bin" / commands.HOOK_PROGRAM), commands.WAIT_FLAG]
+        user.program(command_lines.HOOK_PROGRAM, source)
+    command = command_lines.format_for_shell(
+        [str(user.home.parent / "bin" / command_lines.HOOK_PROGRAM), command_lines.WAIT_FLAG]
     )
     assert subprocess.run(command, shell=True, capture_output=True).returncode == status
 

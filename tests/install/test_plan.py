@@ -7,7 +7,7 @@ import tomllib
 import pytest
 
 from recalletta import config
-from recalletta.install import commands
+from recalletta.install import command_lines
 from recalletta.install.plan import Plan, find_installed_targets
 from recalletta.store import meta
 from recalletta.store.database import Store
@@ -45,9 +45,9 @@ def test_the_hook_command_survives_the_shell_and_an_empty_environment(user, monk
 @pytest.mark.parametrize("source", [None, "import gone", "raise SystemExit(2)"])
 def test_a_hook_whose_program_is_gone_or_broken_blocks_nothing(user, source):
     if source:
-        user.program(commands.HOOK_PROGRAM, source)
-    command = commands.format_for_shell(
-        [str(user.home.parent / "bin" / commands.HOOK_PROGRAM), "gemini"]
+        user.program(command_lines.HOOK_PROGRAM, source)
+    command = command_lines.format_for_shell(
+        [str(user.home.parent / "bin" / command_lines.HOOK_PROGRAM), "gemini"]
     )
     done = subprocess.run(command, shell=True, capture_output=True, check=False)
     assert (done.returncode, done.stdout, done.stderr) == (0, b"", b"")
@@ -67,7 +67,7 @@ def test_only_trust_allows_tools_and_only_by_name(user):
     assert "permissions" not in user.read(CLAUDE) and "hooks" not in toml(user)
     assert not (user.home / ".gemini/policies").exists()
     user.init("--trust")
-    tools = list(commands.SAFE_TOOLS)
+    tools = list(command_lines.SAFE_TOOLS)
     assert user.read(CLAUDE)["permissions"]["allow"] == [f"mcp__recalletta__{t}" for t in tools]
     assert list(toml(user)["mcp_servers"]["recalletta"]["tools"]) == tools
     (rule,) = tomllib.loads((user.home / ".gemini/policies/recalletta.toml").read_text())["rule"]
@@ -83,7 +83,7 @@ def test_a_server_entry_keeps_the_users_keys_and_a_wrapper_is_left_alone(user):
     wrapped = {"mcpServers": {"recalletta": {"command": "uvx", "args": ["recalletta-mcp"]}}}
     user.write(".claude.json", wrapped)
     user.init()
-    program, *arguments = commands.server_command("codex")
+    program, *arguments = command_lines.server_command("codex")
     entry = {"command": program, "env": {"A": "b"}, "args": arguments}
     assert toml(user)["mcp_servers"]["recalletta"] == entry
     assert "# me" in (user.home / CODEX).read_text()
@@ -99,7 +99,7 @@ def test_an_old_codex_gets_notify_and_then_hooks_once_upgraded(user, earlier):
     codex_version(user, "0.99.0")
     assert user.init()["agents"][0]["hooks"] == "notify"
     assert user.init()["changes"] == []
-    assert toml(user)["notify"] == [*commands.hook_command("codex"), "--notify", *earlier]
+    assert toml(user)["notify"] == [*command_lines.hook_command("codex"), "--notify", *earlier]
     user.uninstall()
     assert user.files() == before
 
@@ -216,7 +216,7 @@ def test_project_scope_writes_personal_files_and_leaves_the_users_set_up(
 
 def test_a_windows_path_is_written_as_valid_toml(user, monkeypatch):
     folder = "C:\\Users\\Zoë O'Neil\\new\\Scripts\\"
-    monkeypatch.setattr(commands, "_find_program", lambda name: f"{folder}{name}.exe")
+    monkeypatch.setattr(command_lines, "_find_program", lambda name: f"{folder}{name}.exe")
     user.init()
     assert toml(user)["mcp_servers"]["recalletta"]["command"] == f"{folder}recalletta-mcp.exe"
     assert user.init()["changes"] == []

@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from recalletta.install import commands
+from recalletta.install import command_lines
 from recalletta.install.plan import find_installed_targets
 
 NODE = shutil.which("node")  # looked for now, because each test's PATH is cleared
@@ -60,14 +60,14 @@ print(json.dumps({"hookSpecificOutput": {"additionalContext": event}}))
 
 @pytest.fixture(params=HOSTS)
 def play(user, request, monkeypatch):
-    agent, hook = request.param, user.home.parent / "bin" / commands.HOOK_PROGRAM
+    agent, hook = request.param, user.home.parent / "bin" / command_lines.HOOK_PROGRAM
     user.has_only(agent)
-    monkeypatch.setattr(commands, "hook_command", lambda name: [str(hook), name])
+    monkeypatch.setattr(command_lines, "hook_command", lambda name: [str(hook), name])
 
     def play(source, *arguments, flags=(), deadline=20_000):
         user.init(*flags)
         if source is not None:
-            user.program(commands.HOOK_PROGRAM, source)
+            user.program(command_lines.HOOK_PROGRAM, source)
         (target,) = find_installed_targets(None)
         text = target.profile.hooks.path.read_text()
         user.write("plugin.mjs", text.replace("= 3000;", f"= {deadline};"))

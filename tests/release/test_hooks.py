@@ -11,7 +11,7 @@ import pytest
 
 from recalletta import hook_log
 from recalletta.agents import AGENTS
-from recalletta.install import autostart, commands
+from recalletta.install import autostart, command_lines
 from tests.mail.live import Live
 from tests.mcp.agent import HELLO
 from tests.release import snapshots
@@ -41,7 +41,7 @@ def launches(value, event=""):
             yield event, command
             yield (
                 event,
-                commands.remove_braces(command),
+                command_lines.remove_braces(command),
             )  # as it was first installed, and still works
 
 
