@@ -185,9 +185,11 @@ def test_doctor_gives_agents_that_are_not_installed_one_line(user):
 def test_a_plugin_or_skill_is_upgraded_unless_the_user_wrote_or_edited_it(user, monkeypatch):
     user.has_only("opencode")
     own = user.write(SKILL.replace("recall/", "remember/"), "Mine.\n")
-    stamped = bundled_files._add_stamp
+    stamped = bundled_files._add_checksum_line
     with monkeypatch.context() as older:
-        older.setattr(bundled_files, "_add_stamp", lambda path, text: stamped(path, f"OLD\n{text}"))
+        older.setattr(
+            bundled_files, "_add_checksum_line", lambda path, text: stamped(path, f"OLD\n{text}")
+        )
         user.init()
     plugin, skill = user.home / PLUGIN, user.home / SKILL
     edited = user.write(PLUGIN, plugin.read_text().replace("3000", "9000")).read_text()
