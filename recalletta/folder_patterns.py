@@ -63,7 +63,7 @@ def resolve_in_all_homes(entries: Iterable[str]) -> set[str]:
     """
     if not (resolved := {*map(to_absolute, entries)}):
         return resolved
-    homes = known_homes()
+    homes = record_and_list_homes()
     for entry in [*resolved]:
         if above := [home for home in homes if files.is_within(entry, home)]:
             resolved |= {home + entry.removeprefix(max(above, key=len)) for home in homes}
@@ -258,7 +258,7 @@ def _list_folder(folder: str, _version: object) -> _Listing:
     return listing
 
 
-def known_homes(*earlier_homes: str) -> list[str]:
+def record_and_list_homes(*earlier_homes: str) -> list[str]:
     """Return every home folder under which this data folder has been used.
 
     It first adds the present home, and any that are passed, to the saved list.

@@ -11,7 +11,7 @@ from recalletta.model import stable_id
 _SAME_EVENT_MS = 10_000
 
 
-def is_duplicate(event: HookEvent) -> bool:
+def record_and_check_duplicate(event: HookEvent) -> bool:
     """Record the event's arrival, and return whether another agent's hook brought it just before.
 
     Cursor runs Claude Code's hooks as well as its own. The two may run at once, so each appends a

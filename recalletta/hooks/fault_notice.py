@@ -18,7 +18,7 @@ _NOTICE = (
 )
 
 
-def build(event: HookEvent, fault: str) -> str:
+def claim_notice(event: HookEvent, fault: str) -> str:
     """Return the notice that sessions are not being saved, and record that it was given today.
 
     Return "" if it may not be injected, or was already given today for this fault.

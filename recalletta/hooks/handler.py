@@ -82,7 +82,7 @@ def handle(data: bytes, runtime: Runtime) -> HookResult:
     if fault and call.kind == "start":
         from recalletta.hooks import fault_notice
 
-        text = join_blocks(text, fault_notice.build(event, fault))
+        text = join_blocks(text, fault_notice.claim_notice(event, fault))
     output = json.dumps(event.agent.hooks.format_output(call, text)).encode() if text else b""
     return replace(result, text=text, event=call.kind, outcome=outcome, output=output)
 
@@ -96,12 +96,12 @@ def _handle_start(event: HookEvent, runtime: Runtime) -> HookResult | None:
     a duplicate event.
     """
     call = event.call
-    if not runtime.is_late and dedupe.is_duplicate(event):
+    if not runtime.is_late and dedupe.record_and_check_duplicate(event):
         return None
     _spool_transcripts(event)
     from recalletta.hooks import unattended
 
-    unattended.detect(event, has_prompt=call.may_be_start)
+    unattended.record_attendance(event, has_prompt=call.may_be_start)
     if call.source == "compact":  # it can come in mid-turn, so it says nothing of the state
         has_mailbox = _record_presence(event, None, is_start=True)
     else:
@@ -140,12 +140,12 @@ def _handle_prompt(event: HookEvent, runtime: Runtime) -> HookResult | None:
     prompt. Return None for a duplicate event.
     """
     call = event.call
-    if not runtime.is_late and dedupe.is_duplicate(event):
+    if not runtime.is_late and dedupe.record_and_check_duplicate(event):
         return None
     _spool_transcripts(event)
     from recalletta.hooks import unattended
 
-    unattended.detect(event, has_prompt=True)
+    unattended.record_attendance(event, has_prompt=True)
     has_mailbox = _record_presence(
         event, "working", is_user_present=bool(call.prompt), dismiss_waiter=True
     )
@@ -186,7 +186,7 @@ def _handle_turn_end(event: HookEvent, runtime: Runtime) -> HookResult | None:
     or return None if the event is a duplicate.
     """
     call = event.call
-    if call.accepts_follow_up and not runtime.is_late and dedupe.is_duplicate(event):
+    if call.accepts_follow_up and not runtime.is_late and dedupe.record_and_check_duplicate(event):
         return None
     _spool_transcripts(event)
     has_mailbox = _record_presence(event, "idle")
@@ -255,7 +255,7 @@ def replay_unanswered() -> None:
             if not event or event.call.kind not in HANDLERS:
                 continue
             _spool_transcripts(event)
-            if event.call.kind == "start" and not dedupe.is_duplicate(event):
+            if event.call.kind == "start" and not dedupe.record_and_check_duplicate(event):
                 dedupe.assign_start(event)
 
 

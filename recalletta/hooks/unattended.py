@@ -19,7 +19,7 @@ _FIRST_RECORDS = 20
 _LOCAL_MODES = 3  # the index of the local modes in the result of `tcgetattr`
 
 
-def detect(event: HookEvent, *, has_prompt: bool) -> None:
+def record_attendance(event: HookEvent, *, has_prompt: bool) -> None:
     """Record whether a person or a script drives the event's session, if the event shows which.
 
     The evidence is the agent's command line, environment, terminal or transcript. Without

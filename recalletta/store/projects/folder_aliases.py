@@ -99,7 +99,7 @@ class FolderIndex:
     @cached_property
     def _homes(self) -> list[str]:
         """Return the user's present and former home folders."""
-        return folder_patterns.known_homes()
+        return folder_patterns.record_and_list_homes()
 
     @cached_property
     def _by_folded_path(self) -> dict[tuple[str, str], list[tuple[str, str]]]:

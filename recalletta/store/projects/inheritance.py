@@ -221,5 +221,7 @@ def refresh_after_upgrade(store: Store) -> None:
     """
     hidden = os.sep + "."
     above = {r.partition(hidden)[0] for r in store.column("SELECT path FROM roots") if hidden in r}
-    folder_patterns.known_homes(*(home for home in above if home and not files.is_folder(home)))
+    folder_patterns.record_and_list_homes(
+        *(home for home in above if home and not files.is_folder(home))
+    )
     refresh(store)

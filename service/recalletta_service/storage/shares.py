@@ -13,7 +13,7 @@ from recalletta_service.storage.sql import Connection
 
 # A value that changes whenever a user's feed may have something new: the user's own sequence
 # number, the number of shares that they read, and a sum over those shares.
-FeedStamp = tuple[int, ...]
+FeedFingerprint = tuple[int, ...]
 
 
 class ShareRow(NamedTuple):
@@ -85,7 +85,7 @@ def remove(records: Records, share: str) -> None:
     records.db.execute("DELETE FROM shares WHERE id = ?", (share,))
 
 
-def read_stamps(db: Connection, users: list[int]) -> dict[int, FeedStamp]:
+def read_feed_fingerprints(db: Connection, users: list[int]) -> dict[int, FeedFingerprint]:
     """Return, by user id, a value that changes whenever that user's feed may have something new.
 
     It is made from the user's own sequence number and those of the shares that they read.

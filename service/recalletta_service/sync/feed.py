@@ -9,7 +9,7 @@ from recalletta.protocol import FeedPage, FeedRequest, Group
 from recalletta_service.http.operation import ApiCall, Operation
 from recalletta_service.storage import Records, shares
 from recalletta_service.storage.model import to_json
-from recalletta_service.storage.shares import FeedStamp
+from recalletta_service.storage.shares import FeedFingerprint
 from recalletta_service.sync import feed_page, long_poll
 
 
@@ -46,7 +46,7 @@ def read(records: Records, request: FeedRequest) -> tuple[FeedPage, bool]:
 
 def _read_page_and_fingerprint(
     call: ApiCall, request: FeedRequest
-) -> tuple[FeedPage, FeedStamp | None]:
+) -> tuple[FeedPage, FeedFingerprint | None]:
     """Return the next page, and a fingerprint of the user's feed that changes when there is news.
 
     The fingerprint is None if the page is to be sent at once: it has news, or the client won't
@@ -56,7 +56,7 @@ def _read_page_and_fingerprint(
         page, has_news = read(records, request)
         if has_news or not request.wait:
             return page, None
-        return page, shares.read_stamps(records.db, [call.user.id])[call.user.id]
+        return page, shares.read_feed_fingerprints(records.db, [call.user.id])[call.user.id]
 
 
 OPERATIONS = [

@@ -11,7 +11,7 @@ from anyio.lowlevel import RunVar
 
 from recalletta_service.http import metrics
 from recalletta_service.storage import Database, shares
-from recalletta_service.storage.shares import FeedStamp
+from recalletta_service.storage.shares import FeedFingerprint
 
 _POLL_SECONDS = 0.25
 
@@ -20,7 +20,7 @@ _watchers: RunVar[dict[Database, "_Watcher"]] = RunVar("watchers")
 _stopped: RunVar[bool] = RunVar("stopped", False)
 
 
-async def wait(database: Database, user: int, fingerprint: FeedStamp, seconds: float) -> bool:
+async def wait(database: Database, user: int, fingerprint: FeedFingerprint, seconds: float) -> bool:
     """Wait up to `seconds` for news in the user's feed, and return True if there is some.
 
     News means that the feed's fingerprint no longer equals `fingerprint`. Return False on a timeout
@@ -47,10 +47,10 @@ class _Watcher:
 
     def __init__(self, database: Database) -> None:
         self._database = database
-        self._waiting: dict[asyncio.Event, tuple[int, FeedStamp]] = {}
+        self._waiting: dict[asyncio.Event, tuple[int, FeedFingerprint]] = {}
         self._task: asyncio.Task[None] | None = None
 
-    async def wait(self, user: int, fingerprint: FeedStamp, seconds: float) -> bool:
+    async def wait(self, user: int, fingerprint: FeedFingerprint, seconds: float) -> bool:
         """Wait until the user's feed no longer has this fingerprint, or `wake_all` is called.
 
         Start the polling task if need be. Return True if woken, and False after `seconds`.
@@ -94,10 +94,10 @@ class _Watcher:
                 if latest.get(user) != fingerprint:
                     news.set()
 
-    def _read_fingerprints(self, users: list[int]) -> dict[int, FeedStamp]:
+    def _read_fingerprints(self, users: list[int]) -> dict[int, FeedFingerprint]:
         """Return, by user id, a value that changes whenever that user's feed may have news.
 
         This queries the database and blocks, so the caller runs it in a thread.
         """
         with self._database.snapshot() as db:
-            return shares.read_stamps(db, users)
+            return shares.read_feed_fingerprints(db, users)

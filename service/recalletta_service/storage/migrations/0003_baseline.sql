@@ -188,7 +188,7 @@ CREATE TABLE chunks (
 );
 CREATE INDEX chunks_by_document ON chunks (document);
 
--- The facts that were extracted from documents. memory/dedupe.py computes `claim` and `topic`.
+-- The facts that were extracted from documents. memory/dedupe_and_supersede.py computes `claim` and `topic`.
 CREATE TABLE memories (
     container BIGINT NOT NULL,
     number BIGINT NOT NULL, -- its bit in `postings`
