@@ -46,6 +46,7 @@ def _clean_text_fields(change: Change, clean: Redact) -> Change:
                 branch=change.branch and clean(change.branch),
                 commit=change.commit and clean(change.commit),
                 tags=[*map(clean, change.tags)],
+                usage=[replace(part, model=clean(part.model)) for part in change.usage],
             )
         case Message(retracted=True):
             return replace(change, text="", tool=None, files=[])

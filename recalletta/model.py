@@ -6,6 +6,7 @@ structs' docstrings are published in the service's OpenAPI document.
 """
 
 import os
+from collections.abc import Iterable
 from hashlib import sha256
 from typing import Annotated, Any, Literal
 
@@ -19,8 +20,19 @@ Count = Annotated[int, Meta(ge=0, le=2**62)]
 Time = Annotated[int, Meta(ge=0, le=times.MAX_TIME)]
 Json = dict[str, Any]
 
-# A `prompt` was typed by the user; a `task` was written by an agent for its subagent.
-MessageType = Literal["prompt", "task", "reply", "call", "output"]
+MessageType = Literal[
+    "prompt",  # the user's own words
+    "task",  # what an agent or a program sent in the user's place
+    "reply",
+    "call",
+    "output",
+    "plan",  # a plan that the agent proposed, or pasted into the session that carries it out
+    "summary",  # what the agent wrote of the session so far, when it compacted
+    "title",  # the name that the user or the agent gave the session
+    "todos",  # the agent's latest to-do list, in Markdown
+    "link",  # the address of a pull request
+]
+Stopped = Literal["refused", "interrupted"]  # a call that was not allowed to run, or to finish
 Relation = Literal["fork", "subagent"]
 RuleStatus = Literal["candidate", "active", "superseded", "rejected"]
 Author = Literal["user", "agent"]
@@ -34,7 +46,14 @@ ROLES: dict[MessageType, str] = {
     "reply": "assistant",
     "call": "tool",
     "output": "tool",
+    "plan": "assistant",
+    "summary": "assistant",
+    "title": "assistant",
+    "todos": "assistant",
+    "link": "assistant",
 }
+# These describe a session, and are no turn of its conversation.
+STRUCTURE_TYPES: tuple[MessageType, ...] = ("title", "todos", "link")
 ASSISTANT_ID_ENDING = "a551574e"  # of each entry and version made of an assistant's memories
 SHORT_ID_LENGTH = 8
 
@@ -80,6 +99,18 @@ class Project(_Change, tag="project", kw_only=True):
         return self.local_only, self.isolated
 
 
+class Usage(Struct, omit_defaults=True):
+    """The tokens of one response, or of all that one model gave a session in the hour from `at`."""
+
+    model: str
+    at: Time = 0
+    responses: Count = 1
+    input: Count = 0  # without cached tokens
+    output: Count = 0  # with reasoning
+    cache_read: Count = 0
+    cache_write: Count = 0
+
+
 class Session(_Change, tag="session", kw_only=True):
     """One conversation. `id` is `stable_id(agent, session_id)`."""
 
@@ -97,6 +128,8 @@ class Session(_Change, tag="session", kw_only=True):
     forked_at: Time | None = None  # a fork inherits its parent's messages up to this time
     tags: list[str] = []
     revision: Count = 0
+    planned_in: Id | None = None  # the session that made the plan that this one carries out
+    usage: list[Usage] = []
 
     @property
     def owner(self) -> str | None:
@@ -126,6 +159,10 @@ class Message(_Change, tag="message", kw_only=True):
     edits: bool = False  # the call changes those files
     failed: bool = False  # the output reports a failure
     retracted: bool = False
+    call: Id | None = None  # of an output: its call. What 0.1.0 read has none
+    exit_status: Annotated[int, Meta(ge=-(2**32), le=2**32)] | None = None
+    stopped: Stopped | None = None  # then it has not `failed`
+    undone: bool = False  # the user rewound the turn, so it is readable but no fact
 
 
 class Tombstone(_Change, tag="tombstone", kw_only=True):
@@ -260,6 +297,30 @@ def kind_of_change(change: Change) -> str:
     return str(change.__struct_config__.tag)
 
 
+class ModelTokens(Struct):
+    """The tokens that a session used of one model. `input_tokens` leaves out the cached ones."""
+
+    model: str
+    responses: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cache_read_tokens: int = 0
+    cache_write_tokens: int = 0
+
+
+def sum_by_model(usage: Iterable[Usage]) -> list[ModelTokens]:
+    """Return the total tokens of each model, in the order of first use."""
+    totals: dict[str, ModelTokens] = {}
+    for part in usage:
+        total = totals.setdefault(part.model, ModelTokens(part.model))
+        total.responses += part.responses
+        total.input_tokens += part.input
+        total.output_tokens += part.output
+        total.cache_read_tokens += part.cache_read
+        total.cache_write_tokens += part.cache_write
+    return list(totals.values())
+
+
 # The service's OpenAPI description publishes this name and docstring.
 class ShownSession(Struct):
     """Times are in ISO 8601."""
@@ -279,6 +340,8 @@ class ShownSession(Struct):
     relation: Relation | None
     tags: list[str]
     owner: str | None  # None for the user's own
+    planned_in: str | None
+    usage: list[ModelTokens]
 
 
 def session_json(session: Session, project_name: str) -> Json:
@@ -299,8 +362,10 @@ def session_json(session: Session, project_name: str) -> Json:
         relation=session.relation,
         tags=session.tags,
         owner=session.owner,
+        planned_in=session.planned_in,
+        usage=sum_by_model(session.usage),
     )
-    return asdict(shown)
+    return asdict(shown) | {"usage": [*map(asdict, shown.usage)]}
 
 
 def message_json(message: Message) -> Json:
@@ -311,7 +376,14 @@ def message_json(message: Message) -> Json:
         "type": message.type,
         "text": message.text,
         "at": times.to_iso(message.at),
+        "undone": message.undone,
     }
     if shown["role"] == "tool":
         shown |= {"tool": message.tool, "files": message.files, "failed": message.failed}
+    if message.type == "output":
+        shown |= {
+            "call": message.call,
+            "exit_status": message.exit_status,
+            "stopped": message.stopped,
+        }
     return shown

@@ -2,12 +2,12 @@
 
 import re
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 import msgspec
 
 from recalletta.agents.parser import ParsedMessage
-from recalletta.model import Json
+from recalletta.model import Json, Stopped, Usage
 from recalletta.text import strip_injected
 
 _FILE_ARGUMENTS = ("file_path", "filePath", "absolute_path", "notebook_path")
@@ -17,6 +17,8 @@ _FOLDER_ARGUMENTS = ("workdir", "cwd", "working_directory", "directory", "dir_pa
 _PATH_ARGUMENT = re.compile("path|file|dir|folder|glob|include|source|destination|ur[il]", re.I)
 _PATCHED_FILE = re.compile(r"^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+)$", re.MULTILINE)
 _MAX_REMEMBERED = 64
+_MAX_EXIT_STATUS = 2**32
+_MAX_TOKENS = 2**32
 
 
 def as_string(value: object) -> str:
@@ -108,14 +110,54 @@ def extract_tagged_text(text: str, tag: str) -> str:
 
 
 def build_result(
-    key: str, at: int | None, tool: str | None, text: str, failed: bool
+    key: str,
+    at: int | None,
+    tool: str | None,
+    text: str,
+    failed: bool,
+    *,
+    exit_status: object = None,
+    stopped: Stopped | None = None,
 ) -> ParsedMessage:
-    """Return a tool's result as a message, linked to the call that `build_call` made with the same
-    `key`.
+    """Return a tool's result as a message that is linked to the call with the same key.
+
+    A call that was `stopped` has not failed. An `exit_status` that is no small integer is ignored.
     """
-    return ParsedMessage(
-        f"output:{key}", "output", text, at, tool, failed=failed, call_key=f"call:{key}"
-    )
+    result = ParsedMessage(f"output:{key}", "output", text, at, tool, call_key=f"call:{key}")
+    result.failed = failed and not stopped
+    result.stopped = stopped
+    if type(exit_status) is int and abs(exit_status) <= _MAX_EXIT_STATUS:
+        result.exit_status = exit_status
+    return result
+
+
+def as_count(value: object) -> int:
+    """Return the value if it is a plausible number of tokens, else 0."""
+    return value if type(value) is int and 0 <= value < _MAX_TOKENS else 0
+
+
+def build_usage(key: str, at: int | None, usage: Usage) -> ParsedMessage:
+    """Return the tokens of one response, as a message with no text. Ingest sets `usage.at`.
+
+    Of several with one `key`, the last counts. It is a message so that pauses apply to it.
+    """
+    return ParsedMessage(key, "reply", "", at, usage=usage)
+
+
+def build_title(text: str, at: int | None) -> ParsedMessage:
+    """Return the session's name as a message, which replaces any earlier name."""
+    return ParsedMessage("title", "title", text, at)
+
+
+def build_todos(items: Iterable[tuple[str, bool]], at: int | None) -> ParsedMessage:
+    """Return a to-do list of (text, is done) as a message, which replaces any earlier list."""
+    lines = (f"- [{'x' if is_done else ' '}] {' '.join(text.split())}" for text, is_done in items)
+    return ParsedMessage("todos", "todos", "\n".join(lines), at)
+
+
+def format_answer(question: str, answer: str) -> str:
+    """Return the user's answer below the agent's question, quoted so that it teaches no rule."""
+    return f"> {' '.join(question.split())}\n\n{answer.strip()}"
 
 
 def format_command(command: object) -> str:

@@ -7,7 +7,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from recalletta.agents.records import Record
-from recalletta.model import Json, MessageType, Relation
+from recalletta.model import Json, MessageType, Relation, Stopped, Usage
 
 
 class SessionFacts(Struct, kw_only=True, omit_defaults=True):
@@ -26,6 +26,7 @@ class SessionFacts(Struct, kw_only=True, omit_defaults=True):
     parent: str | None = None
     relation: Relation | None = None
     forked_at: int | None = None
+    planned_in: str | None = None  # the session that made the plan that this one carries out
     unattended: bool = False  # run by a script, as with `codex exec` or `claude -p`
     has_scripted_prompt: bool = False  # a script continued a session that a person began
 
@@ -49,6 +50,9 @@ class ParsedMessage(Struct):
     folder: str = ""  # the folder in which a call runs, if the call says
     paths: Sequence[str] = ()  # what a call names besides `files`, such as a folder to search
     call_key: str = ""  # of a tool result: the key of its call
+    exit_status: int | None = None  # of a tool result, if the agent gives one
+    stopped: Stopped | None = None  # of a tool result whose call was refused or interrupted
+    usage: Usage | None = None  # see `content.build_usage`
     is_hidden: bool = False  # set by ingest: only its place in the session is stored
 
 
@@ -58,7 +62,18 @@ class Retraction(Struct):
     key: str
 
 
-Event = ParsedMessage | Retraction
+class Rewind(Struct):
+    """Says that the user undid the messages of the records from `start` to before `end`.
+
+    These are offsets, as in `Record.start`. With no `end`, it is the start of the present record.
+    """
+
+    start: int
+    end: int | None = None
+    undone: bool = True  # False brings them back
+
+
+Event = ParsedMessage | Retraction | Rewind
 
 
 class Parser(ABC):

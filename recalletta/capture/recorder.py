@@ -10,12 +10,12 @@ from msgspec.structs import replace
 
 from recalletta import git
 from recalletta.agents.base import Agent
-from recalletta.agents.parser import Event, ParsedMessage, Retraction, SessionFacts
+from recalletta.agents.parser import Event, ParsedMessage, Retraction, Rewind, SessionFacts
 from recalletta.capture import private_projects, removed_worktrees
 from recalletta.capture.checkpoint import Checkpoint
 from recalletta.config import Config
-from recalletta.model import Message, Project, Session, stable_id
-from recalletta.store import erasure, messages, meta, projects, sessions
+from recalletta.model import STRUCTURE_TYPES, Message, Project, Session, Usage, stable_id
+from recalletta.store import erasure, messages, meta, projects, responses, sessions
 from recalletta.store.database import Store
 from recalletta.store.projects import inheritance
 from recalletta.store.redaction import Redaction
@@ -39,6 +39,8 @@ class MessageBatch:
 
     by_owner: dict[str | None, list[Message]] = field(default_factory=dict)  # None: this session
     edits: list[tuple[str, int, str | None]] = field(default_factory=list)  # key, position, text
+    rewinds: list[tuple[int, int, int, bool]] = field(default_factory=list)  # see `_write_rewinds`
+    usage: dict[str, Usage] = field(default_factory=dict)  # by the agent's key for the response
     folders: set[str] = field(default_factory=set)  # the folders that the agent moved to
     characters: int = 0
 
@@ -123,6 +125,14 @@ class Recorder:
         if isinstance(event, Retraction):
             self.batch.edits.append((event.key, position, None))
             return
+        if isinstance(event, Rewind):
+            start = self._checkpoint.position(event.start)
+            end = position if event.end is None else self._checkpoint.position(event.end)
+            self.batch.rewinds.append((start, end, position, event.undone))
+            return
+        if event.usage:
+            self._add_usage(event, event.usage, at)
+            return
         if event.tool and _OUR_TOOL.match(event.tool):
             return
         text = self._prepare_text(event)
@@ -149,10 +159,21 @@ class Recorder:
             files=[self._normalise_file_path(path) for path in event.files[:_MAX_FILES]],
             edits=event.edits,
             failed=event.failed,
+            call=stable_id(session, event.call_key) if event.call_key else None,
+            exit_status=event.exit_status,
+            stopped=event.stopped,
         )
         if event.is_hidden:
             message = messages.make_retraction(message, message.revision)
         self.batch.by_owner.setdefault(event.owner, []).append(message)
+
+    def _add_usage(self, event: ParsedMessage, usage: Usage, at: int) -> None:
+        """Add a response's tokens to the batch, unless a fork copied that response."""
+        relatives = map(self._session_id, self._checkpoint.relatives or ())
+        if event.owner or any(responses.exists(self._store, r, event.key) for r in relatives):
+            return
+        model = self._redaction.redact_name(to_storable(usage.model[:200]))
+        self.batch.usage[event.key] = replace(usage, model=model, at=at)
 
     def _redact(self, text: str) -> str:
         """Return a text with its secrets redacted, in a form that can be stored."""
@@ -230,6 +251,9 @@ class Recorder:
         batch.folders.update(other_folders)
         written: dict[str, int] = {}
         for owner, found in batch.by_owner.items():
+            has_conversation = any(message.type not in STRUCTURE_TYPES for message in found)
+            if not (has_conversation or sessions.get_own(self._store, found[0].session)):
+                continue  # a name alone makes no session
             if session := self._build_session(owner, found, bool(batch.folders)):
                 written[session.id] = self._write_messages(
                     session, owner, found, batch, transcript_key
@@ -239,6 +263,12 @@ class Recorder:
         if batch.edits and (session := sessions.get_own(self._store, self._session_id())):
             count = self._write_edits(session, batch.edits, transcript_key)
             written[session.id] = written.get(session.id, 0) + count
+        if batch.rewinds and (session := sessions.get_own(self._store, self._session_id())):
+            count = self._write_rewinds(session, batch.rewinds, source)
+            written[session.id] = written.get(session.id, 0) + count
+        if batch.usage and (session := sessions.get_own(self._store, self._session_id())):
+            usage = responses.save(self._store, session.id, batch.usage)
+            sessions.save(self._store, replace(session, usage=usage))
         return {session: count for session, count in written.items() if count}
 
     def _write_messages(
@@ -292,6 +322,21 @@ class Recorder:
                 count += messages.save(self._store, session, [new], transcript_key)
                 session = sessions.get_own(self._store, session.id) or session
         return count
+
+    def _write_rewinds(
+        self, session: Session, rewinds: list[tuple[int, int, int, bool]], source: int
+    ) -> int:
+        """Mark stored messages as undone, or as brought back. Return how many changed.
+
+        Each rewind is (first ordinal, ordinal after the last, its own position, whether undone).
+        """
+        changed: dict[str, Message] = {}
+        for start, end, position, undone in rewinds:
+            for message in messages.list_between(self._store, session.id, start, end):
+                if message.type not in STRUCTURE_TYPES:
+                    revision = self._make_revision(max(position, message.revision[2]))
+                    changed[message.id] = replace(message, undone=undone, revision=revision)
+        return messages.save(self._store, session, changed.values(), source)
 
     def _register_project(self, has_other_folders: bool) -> Project:
         """Return the project of the session's folder, creating it if needed.
@@ -352,6 +397,8 @@ class Recorder:
         if not owner and facts.parent:
             session.parent = stable_id(name, facts.parent)
             session.relation, session.forked_at = facts.relation, facts.forked_at
+        if not owner and facts.planned_in:
+            session.planned_in = stable_id(name, facts.planned_in)
         if sessions.is_forgotten(store, session):
             return None
         branch, commit = facts.branch, facts.commit

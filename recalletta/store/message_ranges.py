@@ -91,7 +91,8 @@ def iter_captured_prompts(store: Store, after_sequence: int, since: int) -> Iter
         CROSS JOIN messages ON messages.session = blocks.session
             AND messages.number BETWEEN blocks.number * ?1 AND blocks.number * ?1 + ?1 - 1
         WHERE sequence > ?2 AND updated_at >= ?3 AND relation IS NOT 'subagent'
-            AND type = 'prompt' AND at >= ?3 AND source IS NOT NULL AND NOT retracted""",
+            AND type = 'prompt' AND at >= ?3 AND source IS NOT NULL
+            AND NOT retracted AND NOT undone""",
         messages.BLOCK_SIZE,
         after_sequence,
         since,

@@ -23,7 +23,7 @@ _EVERYTHING = sessions.Scope()
 RETRACTED_AT = meta.Key[int | None]("retracted_at", None)
 
 _COLUMNS = """id, type, at, ordinal, parser, redactor, position, tool, files, edits, failed,
-    retracted, body"""
+    retracted, body, call, exit_status, stopped, undone"""
 _PLACEHOLDERS = placeholders(_COLUMNS.split(","))
 _OF_SESSION = "session = (SELECT pk FROM sessions WHERE id = ?) AND NOT retracted"
 
@@ -32,12 +32,15 @@ def _to_row(m: Message) -> tuple[object, ...]:
     """Return a message's values for `_COLUMNS`, with its text compressed."""
     files = as_json(m.files) if m.files else None
     head = bytes.fromhex(m.id), m.type, m.at, m.ordinal, *m.revision
-    return *head, m.tool, files, m.edits, m.failed, m.retracted, compress_text(m.text)
+    content = m.tool, files, m.edits, m.failed, m.retracted, compress_text(m.text)
+    call = bytes.fromhex(m.call) if m.call else None
+    return *head, *content, call, m.exit_status, m.stopped, m.undone
 
 
 def _from_row(session: str, row: Any) -> Message:
     """Return the message for a row of `_COLUMNS`."""
-    key, kind, at, ordinal, parser, redactor, position, tool, files, edits, failed, gone, body = row
+    key, kind, at, ordinal, parser, redactor, position = row[:7]
+    tool, files, edits, failed, gone, body, call, exit_status, stopped, undone = row[7:]
     return Message(
         id=key.hex(),
         session=session,
@@ -51,12 +54,22 @@ def _from_row(session: str, row: Any) -> Message:
         edits=bool(edits),
         failed=bool(failed),
         retracted=bool(gone),
+        call=call.hex() if call else None,
+        exit_status=exit_status,
+        stopped=stopped,
+        undone=bool(undone),
     )
 
 
-def select(store: Store, session: str, clauses: str, *values: object) -> Iterator[Message]:
-    """Yield a session's unretracted messages, filtered and ordered by the SQL `clauses`."""
-    query = f"SELECT {_COLUMNS} FROM messages WHERE {_OF_SESSION} {clauses}"
+def select(
+    store: Store, session: str, clauses: str, *values: object, undone_too: bool = False
+) -> Iterator[Message]:
+    """Yield a session's messages, filtered and ordered by the SQL `clauses`.
+
+    Retracted messages are left out, and so are undone ones unless `undone_too`.
+    """
+    query = f"SELECT {_COLUMNS} FROM messages WHERE {_OF_SESSION} AND undone <= ? {clauses}"
+    values = undone_too, *values
     return (_from_row(session, row) for row in store.run(query, session, *values))
 
 
@@ -97,7 +110,7 @@ def get_by_primary_key(store: Store, pk: int) -> Message | None:
 
 def get(store: Store, session: str, message: str) -> Message | None:
     """Return a session's message with this id, or None if it is missing or retracted."""
-    return next(select(store, session, "AND id = ?", bytes.fromhex(message)), None)
+    return next(select(store, session, "AND id = ?", bytes.fromhex(message), undone_too=True), None)
 
 
 def first_request(store: Store, session: str) -> Message | None:
@@ -125,7 +138,13 @@ def iter_from_older_parser(
     the key `source`, at `min_position` or later.
     """
     clauses = "AND source = ? AND parser < ? AND position >= ?"
-    return select(store, session, clauses, source, parser, min_position)
+    return select(store, session, clauses, source, parser, min_position, undone_too=True)
+
+
+def list_between(store: Store, session: str, start: int, end: int) -> list[Message]:
+    """Return a session's messages whose ordinals lie from `start` to before `end`, undone ones too."""
+    clauses = "AND ordinal >= ? AND ordinal < ?"
+    return list(select(store, session, clauses, start, end, undone_too=True))
 
 
 def make_retraction(message: Message, revision: tuple[int, int, int]) -> Message:
@@ -176,20 +195,32 @@ def save(store: Store, session: Session, messages: Iterable[Message], source: in
                     new[message.id] = replace(message, ordinal=earlier.ordinal)
             elif not (count and _update_existing(store, pk, message, source, changed)):
                 new[message.id] = message
+        is_out_of_order = _precedes_last(store, pk, count, new)
         store.db.executemany(
             f"INSERT INTO messages (session, number, source, {_COLUMNS}) VALUES (?, ?, ?, {_PLACEHOLDERS})",
             ((pk, n, source, *_to_row(m)) for n, m in enumerate(new.values(), count)),
         )
-        _update_derived(
-            store, pk, [*changed.values(), *range(count, count + len(new))], new, bool(changed)
+        added = store.column("SELECT pk FROM messages WHERE session = ? AND number >= ?", pk, count)
+        numbers = [*changed.values(), *range(count, count + len(new))]
+        if is_out_of_order:  # a better parser has found messages between the stored ones
+            numbers += _renumber(store, pk)
+        _update_derived(store, pk, numbers, new, bool(changed))
+        has_title = any(
+            message.type in ("prompt", "task", "plan", "title") for message in new.values()
         )
-        has_request = any(message.type in ("prompt", "task") for message in new.values())
-        if changed or (has_request and not session.title):
+        if changed or has_title:
             session = replace(session, title=derive_title(store, session.id))
         sessions.save(store, session)
-        added = store.column("SELECT pk FROM messages WHERE session = ? AND number >= ?", pk, count)
         outbox.add_session_rows(store, pk, "message", [*changed, *added])
     return len(changed) + sum(not message.retracted for message in new.values())
+
+
+def _precedes_last(store: Store, session: int, count: int, new: dict[str, Message]) -> bool:
+    """Return whether one of the `new` messages belongs before the last of the `count` stored ones."""
+    if not (count and new):
+        return False
+    last = "SELECT ordinal FROM messages WHERE session = ? AND number = ?"
+    return bool(min(m.ordinal for m in new.values()) < store.value(last, session, count - 1))
 
 
 def _update_existing(
@@ -272,9 +303,7 @@ def apply_remote(
         else:
             has_erased |= merge.removes_text(old, message)
         is_out_of_order |= old.ordinal != message.ordinal
-    if count and (first := next(iter(new.values()), None)):
-        last = "SELECT ordinal FROM messages WHERE session = ? AND number = ?"
-        is_out_of_order |= first.ordinal < store.value(last, session, count - 1)
+    is_out_of_order |= _precedes_last(store, session, count, new)
     store.db.executemany(
         f"INSERT INTO messages (session, number, {_COLUMNS}) VALUES (?, ?, {_PLACEHOLDERS})",
         ((session, n, *_to_row(m)) for n, m in enumerate(new.values(), count)),

@@ -60,7 +60,7 @@ def blocks_up_to(store: Store, sequence: int) -> set[tuple[int, int]]:
 def block_messages(store: Store, session: int, block: int) -> list[BlockMessage]:
     """Return a block's messages in order, without the retracted ones."""
     query = """SELECT number, type, at, body FROM messages
-        WHERE session = ? AND number >= ? AND number < ? AND NOT retracted ORDER BY number"""
+        WHERE session = ? AND number >= ? AND number < ? AND NOT retracted AND NOT undone ORDER BY number"""
     rows = store.rows(
         query, session, block * messages.BLOCK_SIZE, (block + 1) * messages.BLOCK_SIZE
     )
@@ -72,7 +72,7 @@ def block_messages(store: Store, session: int, block: int) -> list[BlockMessage]
 def block_conversation(store: Store, session: int, block: int) -> list[tuple[str, int, str]]:
     """Return (type, time, text) of a block's prompts, tasks and replies, in order."""
     query = """SELECT type, at, body FROM messages WHERE session = ? AND number >= ? AND number < ?
-        AND type IN ('prompt', 'task', 'reply') AND NOT retracted ORDER BY number"""
+        AND type NOT IN ('call', 'output') AND NOT retracted AND NOT undone ORDER BY number"""
     rows = store.rows(
         query, session, block * messages.BLOCK_SIZE, (block + 1) * messages.BLOCK_SIZE
     )
@@ -85,7 +85,7 @@ def texts_to_block_end(store: Store, session: int, first: int, of_tools: bool) -
     With `of_tools` these are the tool calls and outputs, and otherwise the conversation.
     """
     query = """SELECT body FROM messages WHERE session = ? AND number >= ? AND number < ?
-        AND (type IN ('call', 'output')) = ? AND NOT retracted ORDER BY number"""
+        AND (type IN ('call', 'output')) = ? AND NOT retracted AND NOT undone ORDER BY number"""
     block_end = (first // messages.BLOCK_SIZE + 1) * messages.BLOCK_SIZE
     return map(decompress_text, store.column(query, session, first, block_end, of_tools))
 

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from recalletta import times
 from recalletta.errors import RecallettaError
-from recalletta.model import SHORT_ID_LENGTH, Session
+from recalletta.model import SHORT_ID_LENGTH, Session, Usage
 from recalletta.store import outbox
 from recalletta.store.database import Store, as_json, placeholders
 from recalletta.text import to_storable
@@ -16,6 +16,7 @@ from recalletta.text import to_storable
 _FIELDS = Session.__struct_fields__
 _SAVED_COLUMNS = ", ".join(f'"{name}"' for name in _FIELDS)
 COLUMNS = f"{_SAVED_COLUMNS}, owner"
+_USAGE = msgspec.json.Decoder(list[Usage])
 IS_OWN = "owner IS NULL"
 
 # A subagent is part of its parent, unless we have never seen that parent.
@@ -98,6 +99,7 @@ def from_row(row: Any) -> Session:
     *saved, owner = row
     fields = dict(zip(_FIELDS, saved, strict=True))
     fields["tags"] = msgspec.json.decode(fields["tags"])
+    fields["usage"] = _USAGE.decode(fields["usage"])
     return Session(**fields) if owner is None else SharedSession(**fields, teammate=owner)
 
 
@@ -280,7 +282,8 @@ def upsert(store: Store, session: Session) -> int:
         if not session.owner:
             for needed in filter(None, (session.id, session.parent)):
                 move_to_spare_id(store, needed)
-        row = {name: getattr(session, name) for name in _FIELDS} | {"tags": as_json(session.tags)}
+        row = {name: getattr(session, name) for name in _FIELDS}
+        row |= {"tags": as_json(session.tags), "usage": as_json(session.usage)}
         marks = placeholders(_FIELDS)
         if before:
             update = f"UPDATE sessions SET ({_SAVED_COLUMNS}) = ({marks}) WHERE id = ?"

@@ -35,6 +35,8 @@ _REPAIR_STATEMENTS = (
     "DELETE FROM choices WHERE NOT json_valid(body)",
     "DELETE FROM pins WHERE id IN (SELECT id FROM sessions WHERE owner IS NOT NULL)",
     "DELETE FROM sessions WHERE owner IS NOT NULL OR NOT json_valid(tags)",
+    "UPDATE sessions SET usage = '[]' WHERE NOT json_valid(usage)",
+    "DELETE FROM responses WHERE session NOT IN (SELECT pk FROM sessions)",
     """DELETE FROM messages WHERE session NOT IN (SELECT pk FROM sessions)
         OR NOT json_valid(ifnull(files, '[]'))""",
     "DELETE FROM rules WHERE id IN (SELECT id FROM rule_tombstones)",
@@ -67,6 +69,7 @@ class _Table:
         self.name = name
         columns = store.rows(f"PRAGMA table_info({name})")
         self._columns = [(c[1], _TYPES.get(c[2], object), bool(c[3])) for c in columns]
+        self._names = [name for name, _, _ in self._columns]
         self.has_rowid = "WITHOUT ROWID" not in store.value(
             "SELECT sql FROM sqlite_master WHERE name = ?", name
         )
@@ -102,11 +105,11 @@ class _Table:
             values[self._rowid_column] = rowid
         try:
             if self.name == "messages":
-                sqlite.decompress_text(values[-1])
-        except (sqlite3.DatabaseError, AttributeError):
+                sqlite.decompress_text(values[self._names.index("body")])
+        except (sqlite3.DatabaseError, AttributeError, IndexError):
             return False
         if self.name not in _SKIPPED_TABLES:
-            self.insert([name for name, _, _ in self._columns[: len(values)]], [values])
+            self.insert(self._names[: len(values)], [values])
         return True
 
     def insert(self, columns: list[str], rows: list[Any], conflict: str = "IGNORE") -> None:
