@@ -264,7 +264,7 @@ class Recorder:
             count = self._write_edits(session, batch.edits, transcript_key)
             written[session.id] = written.get(session.id, 0) + count
         if batch.rewinds and (session := sessions.get_own(self._store, self._session_id())):
-            count = self._write_rewinds(session, batch.rewinds, source)
+            count = self._write_rewinds(session, batch.rewinds, transcript_key)
             written[session.id] = written.get(session.id, 0) + count
         if batch.usage and (session := sessions.get_own(self._store, self._session_id())):
             usage = responses.save(self._store, session.id, batch.usage)
