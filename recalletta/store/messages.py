@@ -11,13 +11,11 @@ from msgspec.structs import replace
 
 from recalletta import merge, times
 from recalletta.model import Message, Session
-from recalletta.store import meta, outbox, sessions
+from recalletta.store import meta, outbox, sessions, titles
 from recalletta.store.database import Store, as_json, placeholders
 from recalletta.store.sqlite import compress_text, decompress_text
-from recalletta.text import one_line
 
 BLOCK_SIZE = 32  # messages; see the `blocks` table
-_MAX_TITLE_LENGTH = 120
 _EVERYTHING = sessions.Scope()
 # When the oldest remote retraction that is not yet purged arrived.
 RETRACTED_AT = meta.Key[int | None]("retracted_at", None)
@@ -165,12 +163,6 @@ def count_blocks_after(store: Store, sequence: int) -> int:
     return int(store.value("SELECT count(*) FROM blocks WHERE sequence > ?", sequence))
 
 
-def derive_title(store: Store, session: str) -> str:
-    """Return a session's first request as a one-line title, or "" if it has none."""
-    request = first_request(store, session)
-    return one_line(request.text, _MAX_TITLE_LENGTH) if request else ""
-
-
 def save(store: Store, session: Session, messages: Iterable[Message], source: int | None) -> int:
     """Store redacted messages and their session, and queue them for upload. Return how many were
     new or changed.
@@ -205,11 +197,8 @@ def save(store: Store, session: Session, messages: Iterable[Message], source: in
         if is_out_of_order:  # a better parser has found messages between the stored ones
             numbers += _renumber(store, pk)
         _update_derived(store, pk, numbers, new, bool(changed))
-        has_title = any(
-            message.type in ("prompt", "task", "plan", "title") for message in new.values()
-        )
-        if changed or has_title:
-            session = replace(session, title=derive_title(store, session.id))
+        if changed or new:
+            session = replace(session, title=titles.derive_title(store, session.id))
         sessions.save(store, session)
         outbox.add_session_rows(store, pk, "message", [*changed, *added])
     return len(changed) + sum(not message.retracted for message in new.values())

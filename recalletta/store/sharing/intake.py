@@ -16,7 +16,7 @@ from recalletta import change_redaction, merge
 from recalletta.config import Config
 from recalletta.model import Entry, Json, Message, Project, Rule, Session, Version, stable_id
 from recalletta.protocol import Share
-from recalletta.store import erasure, messages, pin_proposals, redaction, sessions
+from recalletta.store import erasure, messages, pin_proposals, redaction, sessions, titles
 from recalletta.store.database import Store
 from recalletta.store.sharing import entries, rules, shares
 from recalletta.store.sharing.shares import StoredShare
@@ -111,7 +111,7 @@ class ShareReceiver:
         local.project = share.project
         stored_parent = self._get_by_spare_id(parent) if parent else None
         local.parent = stored_parent.id if stored_parent else parent
-        local.title = local.title or messages.derive_title(store, local.id)  # a fork may have none
+        local.title = local.title or titles.derive_title(store, local.id)  # a fork may have none
         if stored and merge.removes_text(stored, local):
             erasure.schedule_purge(store)
         pk = sessions.upsert(store, local)
@@ -165,7 +165,7 @@ class ShareReceiver:
             self._unpin_changed(session, spare)
             sessions.upsert(
                 store,
-                replace(session, title=session.title or messages.derive_title(store, session.id)),
+                replace(session, title=session.title or titles.derive_title(store, session.id)),
             )
 
 
