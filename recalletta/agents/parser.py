@@ -27,6 +27,8 @@ class SessionFacts(Struct, kw_only=True, omit_defaults=True):
     relation: Relation | None = None
     forked_at: int | None = None
     planned_in: str | None = None  # the session that made the plan that this one carries out
+    # Is added to every position in a file that continues a session, so that it sorts after the last.
+    first_position: int = 0
     unattended: bool = False  # run by a script, as with `codex exec` or `claude -p`
     has_scripted_prompt: bool = False  # a script continued a session that a person began
 
@@ -53,6 +55,10 @@ class ParsedMessage(Struct):
     exit_status: int | None = None  # of a tool result, if the agent gives one
     stopped: Stopped | None = None  # of a tool result whose call was refused or interrupted
     usage: Usage | None = None  # see `content.build_usage`
+    # Of a tool result: it adds its text and outcome to the stored result with the same key, from
+    # whose start `replaces` is removed. This is for a command that outlives its call.
+    continues: bool = False
+    replaces: str = ""
     is_hidden: bool = False  # set by ingest: only its place in the session is stored
 
 

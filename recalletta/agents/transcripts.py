@@ -18,6 +18,9 @@ class TranscriptStatus(NamedTuple):
     size: int  # the `end` of its last record
     modified: int  # nanoseconds
     inode: int = 0
+    # What was added to `modified` to stand for data outside the file, such as the session's name.
+    # A change of it has the transcript read on from its checkpoint, and is no rewrite.
+    side_stamp: int = 0
 
 
 class Transcripts(ABC):

@@ -25,6 +25,7 @@ class Checkpoint(Struct, omit_defaults=True):
     offset: int = 0
     generation: int = 0  # how often the file was found rewritten
     inode: int = 0
+    side_stamp: int = 0  # see `TranscriptStatus`
     sample: str = ""  # a hash of the file's first bytes and of those before `offset`
     facts: SessionFacts = field(default_factory=SessionFacts)
     memory: Json = {}
@@ -40,7 +41,7 @@ class Checkpoint(Struct, omit_defaults=True):
 
     def position(self, offset: int) -> int:
         """Return a byte offset as a number that only grows, even across rewrites, and is never 0."""
-        return (self.generation << _OFFSET_BITS) + offset + 1
+        return (self.generation << _OFFSET_BITS) + self.facts.first_position + offset + 1
 
 
 def load_checkpoint(row: TranscriptRow, agent: Agent, status: TranscriptStatus) -> Checkpoint:
@@ -50,12 +51,20 @@ def load_checkpoint(row: TranscriptRow, agent: Agent, status: TranscriptStatus) 
     It must if the file is a document, the parser has changed, or the file's present `status` or
     content shows a rewrite. A rewrite raises the generation, and a new parser sets `sweep`.
     """
+    checkpoint = _resume_or_restart(row, agent, status)
+    checkpoint.side_stamp = status.side_stamp
+    return checkpoint
+
+
+def _resume_or_restart(row: TranscriptRow, agent: Agent, status: TranscriptStatus) -> Checkpoint:
+    """Return the row's checkpoint if it still fits the file and the parser, else a fresh one."""
     saved = msgspec.json.decode(row.checkpoint, type=Checkpoint)
     path = Path(row.path)
     if not saved.offset or agent.transcripts.is_document(path):
         has_new_parser = 0 < row.parser < agent.transcripts.parser_version
         return Checkpoint(generation=saved.generation, sweep=has_new_parser)
-    untouched = (row.size, row.modified) == (status.size, status.modified)
+    has_same_time = row.modified - saved.side_stamp == status.modified - status.side_stamp
+    untouched = row.size == status.size and has_same_time
     appended = status.size > row.size and status.inode == saved.inode
     is_intact = (untouched or appended) and hash_sample(agent, path, saved.offset) == saved.sample
     if not (is_intact or agent.transcripts.shares_files):

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from recalletta import git
 from recalletta.agents.base import Agent
 from recalletta.agents.parser import Event, ParsedMessage, Retraction, Rewind, SessionFacts
-from recalletta.capture import private_projects, removed_worktrees
+from recalletta.capture import continued_results, private_projects, removed_worktrees
 from recalletta.capture.checkpoint import Checkpoint
 from recalletta.config import Config
 from recalletta.model import STRUCTURE_TYPES, Message, Project, Session, Usage, stable_id
@@ -39,6 +39,7 @@ class MessageBatch:
 
     by_owner: dict[str | None, list[Message]] = field(default_factory=dict)  # None: this session
     edits: list[tuple[str, int, str | None]] = field(default_factory=list)  # key, position, text
+    continuations: list[continued_results.Continuation] = field(default_factory=list)
     rewinds: list[tuple[int, int, int, bool]] = field(default_factory=list)  # see `_write_rewinds`
     usage: dict[str, Usage] = field(default_factory=dict)  # by the agent's key for the response
     folders: set[str] = field(default_factory=set)  # the folders that the agent moved to
@@ -165,7 +166,10 @@ class Recorder:
         )
         if event.is_hidden:
             message = messages.make_retraction(message, message.revision)
-        self.batch.by_owner.setdefault(event.owner, []).append(message)
+        if event.continues:
+            self.batch.continuations.append(continued_results.Continuation(message, event.replaces))
+        else:
+            self.batch.by_owner.setdefault(event.owner, []).append(message)
 
     def _add_usage(self, event: ParsedMessage, usage: Usage, at: int) -> None:
         """Add a response's tokens to the batch, unless a fork copied that response."""
@@ -263,6 +267,11 @@ class Recorder:
         if batch.edits and (session := sessions.get_own(self._store, self._session_id())):
             count = self._write_edits(session, batch.edits, transcript_key)
             written[session.id] = written.get(session.id, 0) + count
+        if batch.continuations and (session := sessions.get_own(self._store, self._session_id())):
+            count = continued_results.save(
+                self._store, session, batch.continuations, MAX_TOOL_CHARACTERS
+            )
+            written[session.id] = written.get(session.id, 0) + count
         if batch.rewinds and (session := sessions.get_own(self._store, self._session_id())):
             count = self._write_rewinds(session, batch.rewinds, transcript_key)
             written[session.id] = written.get(session.id, 0) + count
@@ -329,11 +338,13 @@ class Recorder:
         """Mark stored messages as undone, or as brought back. Return how many changed.
 
         Each rewind is (first ordinal, ordinal after the last, its own position, whether undone).
+        What an older parser stored is left alone, so that it can still be retracted as stale.
         """
+        version = self._agent.transcripts.parser_version
         changed: dict[str, Message] = {}
         for start, end, position, undone in rewinds:
             for message in messages.list_between(self._store, session.id, start, end):
-                if message.type not in STRUCTURE_TYPES:
+                if message.type not in STRUCTURE_TYPES and message.revision[0] >= version:
                     revision = self._make_revision(max(position, message.revision[2]))
                     changed[message.id] = replace(message, undone=undone, revision=revision)
         return messages.save(self._store, session, changed.values(), source)
@@ -359,7 +370,7 @@ class Recorder:
         """Retract the messages that only an earlier parser version found in this transcript."""
         if session := sessions.get_own(self._store, self._resolve_session_id()):
             version = self._agent.transcripts.parser_version
-            start = self._checkpoint.position(0)
+            start = self._checkpoint.position(0) - self._facts.first_position
             stale = messages.iter_from_older_parser(
                 self._store, session.id, transcript_key, version, start
             )

@@ -23,6 +23,12 @@ IS_OWN = "owner IS NULL"
 IS_TOP_LEVEL = """(relation IS NOT 'subagent'
     OR NOT EXISTS (SELECT 1 FROM sessions AS above WHERE above.id = sessions.parent))"""
 
+# A session is no longer listed once a better parser has retracted all its messages. Its row stays,
+# so that the retractions are uploaded.
+_IS_LISTED = f"""{IS_TOP_LEVEL} AND (
+    EXISTS (SELECT 1 FROM messages WHERE session = sessions.pk AND NOT retracted)
+    OR NOT EXISTS (SELECT 1 FROM messages WHERE session = sessions.pk))"""
+
 # A path matches by whole components, at any depth. A subagent's files also count for its parents.
 _TOUCHED_PATH = """id IN (WITH RECURSIVE found (id) AS (
     SELECT id FROM sessions WHERE pk IN
@@ -151,7 +157,7 @@ def list_newest(store: Store, scope: Scope, limit: int, by: str = "started_at") 
     """Return the latest top-level sessions in scope, newest first by the time column `by`."""
     condition, values = scope.to_sql()
     order = f"ORDER BY {by} DESC, pk DESC LIMIT ?"
-    return select(store, f"{condition} AND {IS_TOP_LEVEL} {order}", *values, limit)
+    return select(store, f"{condition} AND {_IS_LISTED} {order}", *values, limit)
 
 
 def list_subagents(store: Store, session: str) -> list[Session]:
@@ -331,7 +337,7 @@ def count(store: Store, scope: Scope) -> int:
     """Return how many top-level sessions are in scope."""
     condition, values = scope.to_sql()
     return int(
-        store.value(f"SELECT count(*) FROM sessions WHERE {condition} AND {IS_TOP_LEVEL}", *values)
+        store.value(f"SELECT count(*) FROM sessions WHERE {condition} AND {_IS_LISTED}", *values)
     )
 
 
