@@ -29,6 +29,7 @@ class SessionFacts(Struct, kw_only=True, omit_defaults=True):
     planned_in: str | None = None  # the session that made the plan that this one carries out
     # Is added to every position in a file that continues a session, so that it sorts after the last.
     first_position: int = 0
+    has_import: bool = False  # it holds a copy of another agent's session, which is not stored
     unattended: bool = False  # run by a script, as with `codex exec` or `claude -p`
     has_scripted_prompt: bool = False  # a script continued a session that a person began
 
@@ -59,6 +60,7 @@ class ParsedMessage(Struct):
     # whose start `replaces` is removed. This is for a command that outlives its call.
     continues: bool = False
     replaces: str = ""
+    quotes: str = ""  # the key of a call whose text it repeats, so that it is hidden with that call
     is_hidden: bool = False  # set by ingest: only its place in the session is stored
 
 

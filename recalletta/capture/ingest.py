@@ -272,6 +272,7 @@ class _TranscriptReader:
                 workspace = facts.cwd, now_in, *self._workspace[1:]
                 self._require_known_privacy(workspace)
                 event.is_hidden = self._tools.should_hide(event, policies, workspace)
+                event.is_hidden |= event.quotes in checkpoint.hidden_calls
             position = checkpoint.position(start)
             self._ordinal = max(self._ordinal + 1, position)
             at = checkpoint.last_at or facts.started_at or self._file_status.modified // 1_000_000
@@ -373,7 +374,7 @@ class _TranscriptReader:
         skipped = (
             f"{plural(checkpoint.skipped, 'record')} not understood" if checkpoint.skipped else None
         )
-        if self._file_status.size and not checkpoint.entries:
+        if self._file_status.size and not (checkpoint.entries or checkpoint.facts.has_import):
             return "no messages found" + (f"; {skipped}" if skipped else "")
         return skipped
 

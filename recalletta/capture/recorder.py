@@ -15,7 +15,7 @@ from recalletta.capture import continued_results, private_projects, removed_work
 from recalletta.capture.checkpoint import Checkpoint
 from recalletta.config import Config
 from recalletta.model import STRUCTURE_TYPES, Message, Project, Session, Usage, stable_id
-from recalletta.store import erasure, messages, meta, projects, responses, sessions
+from recalletta.store import erasure, message_order, messages, meta, projects, responses, sessions
 from recalletta.store.database import Store
 from recalletta.store.projects import inheritance
 from recalletta.store.redaction import Redaction
@@ -254,6 +254,11 @@ class Recorder:
         batch, self.batch = self.batch, MessageBatch()
         batch.folders.update(other_folders)
         written: dict[str, int] = {}
+        if first := self._facts.first_position:
+            version = self._agent.transcripts.parser_version
+            message_order.move_to_later_file(
+                self._store, self._session_id(), transcript_key, version, first
+            )
         for owner, found in batch.by_owner.items():
             has_conversation = any(message.type not in STRUCTURE_TYPES for message in found)
             if not (has_conversation or sessions.get_own(self._store, found[0].session)):

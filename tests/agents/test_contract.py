@@ -59,7 +59,7 @@ def sibling(sample, scenario):
 
 
 def conversation(found):
-    return [(ROLES[m.type], m.text) for m in found if ROLES[m.type] != "tool"]
+    return [(ROLES[m.type], m.text) for m in found if m.type in ("prompt", "task", "reply")]
 
 
 def expected(sample):
