@@ -73,8 +73,7 @@ def test_an_export_that_fails_leaves_the_earlier_one(home, machine):
     assert done.returncode == 1 and f"Could not write {earlier}: File too large" in done.stderr
     assert [path.read_text() for path in earlier.parent.iterdir()] == ["earlier"]
     assert "Could not write" in machine.run("export", "-o", home / "none/all.jsonl", code=1).stderr
-    machine.forks = False  # for a pipe as stdout
-    machine.starts = "forked"
+    machine.starts = "as users do"  # for a pipe as stdout
     assert machine.run("export", "-o", "/dev/stdout").stdout == machine.run("export").stdout
 
 

@@ -195,7 +195,7 @@ def test_every_part_of_a_scope_applies_before_the_limit(home, memory, past):
     assert found(memory, query, 1, agent="codex") == [codex.id]
     for scope in (
         {"project": project},
-        {"hidden": (best.project, desk)},
+        {"hidden_projects": (best.project, desk)},
         {"without": (best.id, memory.session(codex.id).id)},
         {"when": times.parse_span("2020-03-01")},
         {"ended_before": times.parse_span("2021-01-01")[0]},
@@ -214,7 +214,7 @@ def test_what_a_subagent_said_counts_for_its_parent(home, memory, past):
     memory.read("claude", child.path)
     fill(memory)
     assert found(memory, "cat not hungry") == [parent.id]
-    assert found(memory, "cat not hungry", without=(memory.session(parent.id).id,)) == []
+    assert found(memory, "cat not hungry", hidden_sessions=(memory.session(parent.id).id,)) == []
 
 
 def test_only_new_conversation_is_embedded(home, memory, past, monkeypatch):

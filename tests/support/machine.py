@@ -155,8 +155,16 @@ class Machine:
         return found
 
     def kill_daemon(self):
-        running = self.daemons()
-        for process in running:
-            process.send_signal(signal.SIGKILL)
-        if running:
-            eventually(lambda: not self.daemons())
+        while running := self.daemons():
+            for process in running:
+                with suppress(psutil.NoSuchProcess):
+                    process.kill()
+            eventually(lambda: all(map(_has_ended, running)))
+
+
+def _has_ended(process):
+    """Return whether all its threads have ended, and so have let go of their locks."""
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE and process.num_threads() == 1
+    except psutil.NoSuchProcess:
+        return True

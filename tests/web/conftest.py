@@ -24,7 +24,7 @@ def ask(http):
     def ask(name, status=200, **request):
         answer = http.post(f"/api/{name}", json=request)
         assert answer.status_code == status, answer.text
-        return answer.to_json()
+        return answer.json()
 
     return ask
 

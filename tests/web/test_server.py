@@ -44,7 +44,7 @@ def test_no_route_answers_without_the_token_or_to_another_site(http, dashboard):
     for path in POSTS:
         for status, headers in refused:
             answer = http.post(path, json={}, headers=headers, params={"token": token})
-            assert (answer.status_code, set(answer.to_json())) == (status, {"error", "fix"}), path
+            assert (answer.status_code, set(answer.json())) == (status, {"error", "fix"}), path
         assert http.get(path).status_code == 405
     assert http.get("/", headers={"Host": "rebound.example"}).status_code == 403
     own = {"Host": f"localhost:{port}", "Origin": f"http://localhost:{port}"}

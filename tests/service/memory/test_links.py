@@ -59,7 +59,7 @@ def test_a_linked_assistant_draws_on_its_project_and_no_other(palui, alice, bob)
         )
     assert palui.hits("refund") == []
     assert link(bob).status_code == 404
-    assert link(alice).to_json() == {"link": {"container": "home", "project": SHOP}}
+    assert link(alice).json() == {"link": {"container": "home", "project": SHOP}}
     assert alice.http.get("/v1/links").json() == {"links": [{"container": "home", "project": SHOP}]}
     other = Assistant(alice, "other")
     link(alice, container="other").raise_for_status()

@@ -55,7 +55,7 @@ def test_saves_that_race_on_two_processes_make_one_document(palui, alice, tmp_pa
             "source_id": "s",
         }
         answers = list(pool.map(lambda http: http.post("/v1/memories", json=body), clients))
-        [id] = {answer.to_json()["id"] for answer in answers}
+        [id] = {answer.json()["id"] for answer in answers}
         palui.settled(id)
     assert sorted(answer.status_code for answer in answers) == [200] * 7 + [202]
     assert palui.facts() == ["I keep bees."]

@@ -37,7 +37,7 @@ def test_a_moved_or_cloned_repository_stays_private_as_another_project(
     git(home, "clone", "-q", "--depth=1", diary.as_uri(), "shallow")
     diary.rename(home / "journal")
     copies = [project_of(home / name) for name in ("journal", "clone", "shallow")]
-    assert {copy.privacy for copy in copies} == {FLAGS[flag]}
+    assert {copy.privacy_rank for copy in copies} == {FLAGS[flag]}
     assert first.id not in {copy.id for copy in copies}
     assert not project_of(other).is_private
 
