@@ -196,7 +196,7 @@ def test_every_part_of_a_scope_applies_before_the_limit(home, memory, past):
     for scope in (
         {"project": project},
         {"hidden_projects": (best.project, desk)},
-        {"without": (best.id, memory.session(codex.id).id)},
+        {"hidden_sessions": (best.id, memory.session(codex.id).id)},
         {"when": times.parse_span("2020-03-01")},
         {"ended_before": times.parse_span("2021-01-01")[0]},
         {"file": "src/till.py"},
