@@ -44,8 +44,8 @@ def dispatch(
     with Store() as store:
         if dry_run:
             found = [*tasks.list_pending(store), *task_planner.list_needed_tasks(store)]
-            chosen = dispatcher.filter_sendable(store, settings, found)[:most]
-            listed = _tasks_to_json(store, chosen)
+            chosen = dispatcher.filter_sendable(store, settings, found)
+            listed = _tasks_to_json(store, chosen)[:most]
             if as_json:
                 output.print_json({"dry_run": True, "tasks": listed})
             else:
@@ -166,8 +166,7 @@ def list_tasks(limit: Limit = 50, as_json: AsJson = False) -> None:
     """List the maintenance tasks of all projects, unfinished ones first."""
     with open_current_store() as store:
         finished = reversed(tasks.list_finished(store))
-        found = [*tasks.list_open(store), *finished][:limit]
-        listed = _tasks_to_json(store, found)
+        listed = _tasks_to_json(store, [*tasks.list_open(store), *finished])[:limit]
     if as_json:
         output.print_json(listed)
     else:

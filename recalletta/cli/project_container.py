@@ -33,7 +33,8 @@ def container(
         raise UsageError("Name the container to unlink.", fix="recalletta project container")
     settings = config.load()
     with Store() as store:
-        links = containers.list_links(store)
+        hidden = options.list_hidden_projects(store, settings)
+        links = [link for link in containers.list_links(store) if link.project_id not in hidden]
         if project and (remove or name is None):
             project_id = options.find_visible_project(store, settings, project).id
             links = [link for link in links if link.project_id == project_id]

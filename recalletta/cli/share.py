@@ -89,8 +89,11 @@ def shares(as_json: AsJson = False) -> None:
     """List what you share with teammates, and what they share with you."""
     with Store() as store:
         listing = list_shares(store)
-    given = [share_to_json(*each) for each in listing.given]
-    received = [share_to_json(*each) for each in listing.received]
+        hidden = options.list_hidden_projects(store, config.load())
+    given, received = (
+        [share_to_json(*each) for each in found if not (each.project and each.project.id in hidden)]
+        for found in (listing.given, listing.received)
+    )
     if as_json:
         waiting = offers_to_json(listing.offers)
         output.print_json(

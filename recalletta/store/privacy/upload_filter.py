@@ -64,16 +64,17 @@ class UploadFilter:
         """Return whether data that quotes a session may be uploaded.
 
         That is NEVER for a local-only or a teammate's session, UNKNOWN for one that is not stored,
-        and BLOCKED if the folder lists refuse it. They do not apply to a pulled session.
+        and BLOCKED if the folder lists refuse it. They do not apply to a session that only another
+        machine has read.
         """
-        for local_only, is_pulled, cwd in self._store.rows(
-            """SELECT local_only OR owner IS NOT NULL, is_pulled, cwd FROM sessions
-            CROSS JOIN projects ON projects.id = project WHERE sessions.id = ?""",
+        for local_only, is_remote, cwd in self._store.rows(
+            """SELECT local_only OR owner IS NOT NULL, is_pulled AND origin IS NULL, cwd
+            FROM sessions CROSS JOIN projects ON projects.id = project WHERE sessions.id = ?""",
             session,
         ):
             if local_only:
                 return Verdict.NEVER
-            is_allowed = is_pulled or self._policy.allows_session(session, cwd)
+            is_allowed = is_remote or self._policy.allows_session(session, cwd)
             return Verdict.ALLOWED if is_allowed else Verdict.BLOCKED
         return Verdict.UNKNOWN
 
