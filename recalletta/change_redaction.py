@@ -6,7 +6,17 @@ from typing import Any, TypeVar, cast
 from msgspec.structs import replace
 
 from recalletta.merge import distinct_quotes
-from recalletta.model import Change, Entry, Mail, Message, Project, Rule, Session, Version
+from recalletta.model import (
+    MAX_MODEL_LENGTH,
+    Change,
+    Entry,
+    Mail,
+    Message,
+    Project,
+    Rule,
+    Session,
+    Version,
+)
 from recalletta.text import to_printable, to_storable
 
 Redact = Callable[[str], str]
@@ -46,7 +56,7 @@ def _clean_text_fields(change: Change, clean: Redact) -> Change:
                 branch=change.branch and clean(change.branch),
                 commit=change.commit and clean(change.commit),
                 tags=[*map(clean, change.tags)],
-                usage=[replace(part, model=clean(part.model)) for part in change.usage],
+                usage=[replace(u, model=clean_model_name(u.model, clean)) for u in change.usage],
             )
         case Message(retracted=True):
             return replace(change, text="", tool=None, files=[])
@@ -72,6 +82,11 @@ def _clean_text_fields(change: Change, clean: Redact) -> Change:
             agent = change.agent and clean(change.agent)
             return replace(change, text=clean(change.text), agent=agent)
     return change
+
+
+def clean_model_name(name: str, redact: Redact) -> str:
+    """Return a model's name redacted, on one line, and no longer than a change may hold."""
+    return " ".join(to_printable(redact(name)).split())[:MAX_MODEL_LENGTH]
 
 
 def redact_entry_path(path: str, redact: Redact) -> str:

@@ -23,6 +23,7 @@ from recalletta.model import (
     RedactPattern,
     Rule,
     Session,
+    Usage,
     Version,
 )
 
@@ -50,12 +51,9 @@ def _merge_by_kind(old: Any, new: Change) -> Any:
         case Project():
             return _merge_projects(old, new)
         case Session():
-            best = max(
-                both, key=lambda s: (s.revision, *_tie_break_key(s, "updated_at", "project"))
-            )
-            return replace(best, updated_at=max(old.updated_at, new.updated_at))
+            return _merge_sessions(old, new)
         case Message():
-            best = new if new.revision >= old.revision else old
+            best = new if new.revision >= old.revision and not _is_stripped_copy(new, old) else old
         case Rule():
             return _merge_rules(old, new)
         case Entry():
@@ -90,6 +88,34 @@ def _tie_break_key(value: Any, *ignored: str) -> tuple[int, bytes]:
     """
     data = msgspec.json.encode(replace(value, **dict.fromkeys(ignored)) if ignored else value)
     return -len(_MARK.sub(b"", data)), data
+
+
+def _merge_sessions(old: Session, new: Session) -> Session:
+    """Merge two copies of a session by revision, but keep the latest activity, the link to a plan
+    and the larger count of tokens.
+
+    0.1.0 drops the last two from a session that it relays, and only the machine that has the
+    transcript can count tokens.
+    """
+    apart = "updated_at", "project", "planned_in", "usage"
+    best = max(old, new, key=lambda s: (s.revision, *_tie_break_key(s, *apart)))
+
+    def rank(usage: list[Usage]) -> tuple[object, ...]:
+        """Return the sort key by which one count of tokens wins."""
+        total = sum(u.responses + u.input + u.output + u.cache_read + u.cache_write for u in usage)
+        return total, bool(usage), *_tie_break_key(usage)
+
+    return replace(
+        best,
+        updated_at=max(old.updated_at, new.updated_at),
+        planned_in=max(old.planned_in, new.planned_in, key=lambda session: session or ""),
+        usage=max(old.usage, new.usage, key=rank),
+    )
+
+
+def _is_stripped_copy(copy: Message, original: Message) -> bool:
+    """Return whether a message is another one without the fields that 0.1.0 drops when it relays it."""
+    return copy == replace(original, call=None, exit_status=None, stopped=None, undone=False)
 
 
 def _merge_projects(old: Project, new: Project) -> Project:

@@ -54,8 +54,12 @@ ROLES: dict[MessageType, str] = {
 }
 # These describe a session, and are no turn of its conversation.
 STRUCTURE_TYPES: tuple[MessageType, ...] = ("title", "todos", "link")
+# Agents write these beside the conversation, at any point and often with no time of their own.
+ASIDE_TYPES: tuple[MessageType, ...] = (*STRUCTURE_TYPES, "summary")
 ASSISTANT_ID_ENDING = "a551574e"  # of each entry and version made of an assistant's memories
 SHORT_ID_LENGTH = 8
+MAX_MODEL_LENGTH = 200
+MAX_USAGE_PARTS = 10_000  # of one session, each for one model and hour
 
 
 def stable_id(*parts: str) -> str:
@@ -102,7 +106,7 @@ class Project(_Change, tag="project", kw_only=True):
 class Usage(Struct, omit_defaults=True):
     """The tokens of one response, or of all that one model gave a session in the hour from `at`."""
 
-    model: str
+    model: Annotated[str, Meta(max_length=MAX_MODEL_LENGTH)]
     at: Time = 0
     responses: Count = 1
     input: Count = 0  # without cached tokens
@@ -129,7 +133,7 @@ class Session(_Change, tag="session", kw_only=True):
     tags: list[str] = []
     revision: Count = 0
     planned_in: Id | None = None  # the session that made the plan that this one carries out
-    usage: list[Usage] = []
+    usage: Annotated[list[Usage], Meta(max_length=MAX_USAGE_PARTS)] = []
 
     @property
     def owner(self) -> str | None:

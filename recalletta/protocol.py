@@ -9,6 +9,8 @@ from msgspec import Meta, Struct
 
 from recalletta.model import Id, Json, stable_id
 
+# Raised when a change gains a field or a value, which an older service drops or rejects.
+CHANGE_FORMAT = 2
 MAX_WAIT_SECONDS = 25  # proxies tend to give up at 30 or 60
 
 # Random, and kept only while a process runs. The feed leaves out what that process uploaded.

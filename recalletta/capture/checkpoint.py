@@ -16,6 +16,15 @@ _SAMPLE_BYTES = 2048
 _OFFSET_BITS = 40
 
 
+class FormerReading(Struct, omit_defaults=True):
+    """What an older parser's checkpoint said, kept while a new parser reads the transcript again."""
+
+    offset: int = 0  # how far it read; 0 if the file has been rewritten since
+    origin: str | None = None
+    forked_at: int | None = None
+    has_copies: bool = True  # no message that it stored has been met yet
+
+
 class Checkpoint(Struct, omit_defaults=True):
     """The place in a transcript at which reading stopped, and the state needed to go on.
 
@@ -34,8 +43,11 @@ class Checkpoint(Struct, omit_defaults=True):
     skipped: int = 0  # records that were broken, too large or unknown
     origin: str | None = None  # a hash of the first message, which a fork shares with its parent
     sweep: bool = False  # a new parser is rereading: at the end, retract what it did not find
+    former: FormerReading | None = None  # until that rereading ends
     relatives: list[str] | None = None  # the sessions that this one may still be copying
+    is_copying: bool = False  # the latest message was a fork's unmarked copy
     hidden_calls: list[str] = []  # keys of calls whose results are not stored
+    private_calls: list[str] = []  # those among them that are not stored themselves
     hidden_places: list[str] = []  # hashes of the files and jobs that hold such results
     call_folders: dict[str, str] = {}  # where the calls that still await a result have run
 
@@ -43,13 +55,18 @@ class Checkpoint(Struct, omit_defaults=True):
         """Return a byte offset as a number that only grows, even across rewrites, and is never 0."""
         return (self.generation << _OFFSET_BITS) + self.facts.first_position + offset + 1
 
+    def was_read_before(self, position: int) -> bool:
+        """Return whether this is a rereading, and an older parser has read the record at a position."""
+        return self.former is not None and position < self.position(self.former.offset)
+
 
 def load_checkpoint(row: TranscriptRow, agent: Agent, status: TranscriptStatus) -> Checkpoint:
     """Return the checkpoint saved in a transcript's row, or a fresh one if reading must start
     again.
 
     It must if the file is a document, the parser has changed, or the file's present `status` or
-    content shows a rewrite. A rewrite raises the generation, and a new parser sets `sweep`.
+    content shows a rewrite. A rewrite raises the generation, and a new parser sets `sweep` and
+    `former`.
     """
     checkpoint = _resume_or_restart(row, agent, status)
     checkpoint.side_stamp = status.side_stamp
@@ -60,18 +77,39 @@ def _resume_or_restart(row: TranscriptRow, agent: Agent, status: TranscriptStatu
     """Return the row's checkpoint if it still fits the file and the parser, else a fresh one."""
     saved = msgspec.json.decode(row.checkpoint, type=Checkpoint)
     path = Path(row.path)
-    if not saved.offset or agent.transcripts.is_document(path):
-        has_new_parser = 0 < row.parser < agent.transcripts.parser_version
-        return Checkpoint(generation=saved.generation, sweep=has_new_parser)
+    is_resumable = saved.offset and not agent.transcripts.is_document(path)
+    if row.parser not in (0, agent.transcripts.parser_version):
+        # Only the content counts here, since a copy of the file has another time and inode.
+        if is_resumable and hash_sample(agent, path, saved.offset) != saved.sample:
+            saved.generation += 1
+            saved.offset = 0
+        return restart_for_new_parser(saved)
+    if not is_resumable:
+        return (
+            restart_for_new_parser(saved)
+            if saved.former
+            else Checkpoint(generation=saved.generation)
+        )
     has_same_time = row.modified - saved.side_stamp == status.modified - status.side_stamp
     untouched = row.size == status.size and has_same_time
     appended = status.size > row.size and status.inode == saved.inode
     is_intact = (untouched or appended) and hash_sample(agent, path, saved.offset) == saved.sample
     if not (is_intact or agent.transcripts.shares_files):
         return Checkpoint(generation=saved.generation + 1)
-    if row.parser != agent.transcripts.parser_version:
-        return Checkpoint(generation=saved.generation, sweep=True)
     return saved
+
+
+def restart_for_new_parser(saved: Checkpoint) -> Checkpoint:
+    """Return a checkpoint at the start of a transcript that an older parser has read up to `saved`.
+
+    It keeps the link to a fork's parent, since the copied messages are not compared again.
+    """
+    old, facts = saved.facts, SessionFacts()
+    if old.relation == "fork":
+        facts.parent, facts.relation, facts.forked_at = old.parent, old.relation, old.forked_at
+    former = saved.former or FormerReading(saved.offset, saved.origin, facts.forked_at)
+    former.has_copies = True
+    return Checkpoint(generation=saved.generation, facts=facts, sweep=True, former=former)
 
 
 def hash_sample(agent: Agent, path: Path, offset: int) -> str:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from recalletta import agents, files, mounts, path_resolution, times
 from recalletta.agents.base import Agent
+from recalletta.errors import RecallettaError
 from recalletta.model import Json
 from recalletta.store import transcript_offsets, transcript_roots
 from recalletta.store.database import Store
@@ -125,9 +126,7 @@ def adopt_roots(store: Store, agent: Agent) -> None:
     """
     known = list_saved_roots(store, agent)
     new = [root for root in list_current_roots(agent) if root not in known]
-    read = transcript_offsets.get_read_signatures(
-        store, agent.name, agent.transcripts.parser_version, include_skipped=False
-    )
+    read = transcript_offsets.get_read_signatures(store, agent.name, None, include_skipped=False)
     found = [(t.stable_name, t.size) for t in find_transcripts(agent, new) if t.path not in read]
     with store.transaction():
         transcript_roots.add_history(store, found)
@@ -150,10 +149,12 @@ def find_changed(
 ) -> list[Transcript]:
     """Return the transcripts that need reading, oldest first so that a parent precedes its forks.
 
-    History and skipped transcripts are included only when `importing`.
+    History, skipped transcripts and unchanged ones that an older parser read are included only when
+    `importing`. The last are many after an upgrade, and must not hold up a hook: see `find_outdated`.
     """
+    parser = agent.transcripts.parser_version if importing else None
     read = transcript_offsets.get_read_signatures(
-        store, agent.name, agent.transcripts.parser_version, include_skipped=not importing
+        store, agent.name, parser, include_skipped=not importing
     )
     history = {} if importing else transcript_roots.get_history_sizes(store)
     # Roots in projects turn up one by one, so their history is what is older than the watching.
@@ -165,6 +166,21 @@ def find_changed(
         and not (history and history.get(transcript.stable_name) == transcript.size)
         and not (since and transcript.modified < since)
     ]
+    return sorted(found, key=lambda transcript: transcript.modified)
+
+
+def find_outdated(store: Store) -> list[Transcript]:
+    """Return the transcripts that an older parser read and that still exist, oldest first.
+
+    They may lie outside the agents' roots, if they were imported by name.
+    """
+    found = []
+    for agent in agents.AGENTS.values():
+        version = agent.transcripts.parser_version
+        for path in transcript_offsets.list_outdated(store, agent.name, version):
+            with suppress(OSError, RecallettaError):
+                if not mounts.find_dead_mount(path) and (status := agent.transcripts.status(path)):
+                    found.append(Transcript(agent, path, status.size, status.modified))
     return sorted(found, key=lambda transcript: transcript.modified)
 
 

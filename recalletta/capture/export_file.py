@@ -21,6 +21,13 @@ from recalletta.text import to_printable
 FORMAT = 1
 _HEADER = "recalletta-export"
 _BATCH_BYTES = 4 * 2**20
+_HEADINGS = {
+    "plan": "Plan",
+    "summary": "Summary",
+    "title": "Name",
+    "todos": "To do",
+    "link": "Link",
+}
 
 
 def write_jsonl(changes: Iterable[Change], out: BinaryIO) -> None:
@@ -50,10 +57,11 @@ def _render_message(message: Message) -> str:
     """Return a message as Markdown: under a heading, or in a code fence if it is a tool's."""
     text = to_printable(message.text)
     role = ROLES[message.type]
+    note = " (undone)" if message.undone else ""
     if role != "tool":
-        return f"## {role.title()}\n\n{text}\n\n"
+        return f"## {_HEADINGS.get(message.type, role.title())}{note}\n\n{text}\n\n"
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
-    return f"Tool {message.type}:\n\n{fence}\n{text}\n{fence}\n\n"
+    return f"Tool {message.type}{note}:\n\n{fence}\n{text}\n{fence}\n\n"
 
 
 def is_export(path: Path) -> bool:

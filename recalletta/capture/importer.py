@@ -93,19 +93,23 @@ def _began_in(project: Path, job: Job) -> bool:
 def list_jobs(store: Store, named: Sequence[Path]) -> list[Job]:
     """Return a job for each export and unread transcript in the named paths.
 
-    With no paths, return the unread transcripts in the agents' own roots, except roots inside
-    projects. Raise `RecallettaError` for a named path that holds no transcript or export.
+    With no paths, return those that an older parser read, and the unread ones in the agents' own
+    roots, except roots inside projects. Raise `RecallettaError` for a named path that holds no
+    transcript or export.
     """
     if named:
         return [job for path in named for job in _find_jobs_in(store, path)]
-    return [
-        _make_job(found)
+    unread = [
+        found
         for agent in agents.AGENTS.values()
         if not agent.transcripts.root_in_projects
         for found in discovery.find_changed(
             store, agent, discovery.list_all_roots(store, agent), importing=True
         )
     ]
+    # What is stored goes first, so that new forks are compared with its present form.
+    by_path = {found.path: found for found in (*discovery.find_outdated(store), *unread)}
+    return [*map(_make_job, by_path.values())]
 
 
 def list_project_jobs(store: Store, folder: str) -> list[Job]:

@@ -22,11 +22,18 @@ from recalletta.agents.parser import Event, ParsedMessage, Parser, SessionFacts,
 from recalletta.agents.records import Record, is_compressed
 from recalletta.agents.transcripts import TranscriptStatus
 from recalletta.capture import discovery, pauses, tool_filter, workspace_folders
-from recalletta.capture.checkpoint import Checkpoint, hash_sample, load_checkpoint
+from recalletta.capture.checkpoint import (
+    Checkpoint,
+    hash_sample,
+    load_checkpoint,
+    restart_for_new_parser,
+)
 from recalletta.capture.recorder import Recorder
 from recalletta.capture.tool_paths import PathLookups
 from recalletta.config import Config
 from recalletta.errors import RecallettaError, UnknownFolderPrivacy
+from recalletta.model import ASIDE_TYPES
+from recalletta.retelling import Gap
 from recalletta.store import projects, redaction, transcript_offsets, transcript_roots
 from recalletta.store.database import Store, as_json
 from recalletta.store.privacy.policy import Policy
@@ -141,14 +148,19 @@ def _mark_skipped(
 ) -> None:
     """Mark a transcript's row as seen but skipped, so that it waits for a change or an import.
 
-    The row takes the size and time in `status`. Its checkpoint is kept, unless another parser
-    version made it. The row is not saved.
+    The row takes the size and time in `status`. Its checkpoint is kept, but set back to the start
+    if another parser version made it. The row is not saved.
     """
     row.size, row.modified = status.size, status.modified
     row.skipped = True
     if row.parser != agent.transcripts.parser_version:
         row.parser = agent.transcripts.parser_version
-        row.checkpoint = "{}"
+        try:
+            saved = msgspec.json.decode(row.checkpoint, type=Checkpoint)
+        except msgspec.MsgspecError:
+            saved = Checkpoint()
+        has_read = saved.offset or saved.former
+        row.checkpoint = _encode_checkpoint(restart_for_new_parser(saved)) if has_read else "{}"
 
 
 class _TranscriptReader:
@@ -171,6 +183,7 @@ class _TranscriptReader:
         self._ingest, self._store, self._agent = ingest, ingest.store, agent
         self._row, self._file_status, self._result = row, file_status, result
         self._path = Path(row.path)
+        self._is_document = agent.transcripts.is_document(self._path)
         self._checkpoint = checkpoint = load_checkpoint(row, agent, file_status)
         self._parser = agent.transcripts.parser(self._path, checkpoint.facts, checkpoint.memory)
         self._recorder = Recorder(self._store, ingest.config, ingest.redaction, agent, checkpoint)
@@ -191,7 +204,6 @@ class _TranscriptReader:
         if not self._ingest.importing and self._is_unchanged_history():
             return self._skip_transcript()
         checkpoint, parser = self._checkpoint, self._parser
-        divisible = not self._agent.transcripts.is_document(self._path)
         counts_bytes = not self._agent.transcripts.shares_files
         committed = checkpoint.offset
         record = Record(checkpoint.offset, checkpoint.offset, None)
@@ -201,7 +213,7 @@ class _TranscriptReader:
             checkpoint.offset = record.end
             full = self._recorder.batch.characters > _BATCH_CHARACTERS
             far = counts_bytes and checkpoint.offset - committed > _BATCH_BYTES
-            if (full or far) and divisible and not parser.has_buffered_messages:
+            if (full or far) and not self._is_document and not parser.has_buffered_messages:
                 self._commit(finished=False)
                 committed = checkpoint.offset
                 if not should_continue(checkpoint.offset):
@@ -225,7 +237,7 @@ class _TranscriptReader:
             new_messages = [
                 e
                 for e in _parse_record(parser, record, scratch)
-                if isinstance(e, ParsedMessage) and not e.amends
+                if isinstance(e, ParsedMessage) and _is_new_turn(e)
             ]
             if record.end > size and (new_messages or parser.has_buffered_messages):
                 return False
@@ -263,21 +275,39 @@ class _TranscriptReader:
                     folders = facts.cwd, now_in or facts.cwd, *other_folders
                     if not message_filter.allows_now(*folders):
                         checkpoint.sweep = False  # the message is skipped, not lost by the parser
-                        self._tools.record_skipped(event)
+                        self._skip_message(event)
                         continue
+                    if not written_at and (event.usage or event.type in ASIDE_TYPES):
+                        written_at = checkpoint.last_at
                     if not message_filter.allowed_when_written(written_at, end, *folders):
-                        self._tools.record_skipped(event)
+                        self._skip_message(event)
                         continue
+                    if checkpoint.generation and message_filter.has_skipped_bytes(*folders):
+                        self._recorder.note_gap(Gap.SESSION)
                     policies = message_filter.list_folder_policies(written_at, end)
                 workspace = facts.cwd, now_in, *self._workspace[1:]
                 self._require_known_privacy(workspace)
-                event.is_hidden = self._tools.should_hide(event, policies, workspace)
-                event.is_hidden |= event.quotes in checkpoint.hidden_calls
+                own_record = None if self._is_document else start
+                event.is_hidden = self._tools.should_hide(event, policies, workspace, own_record)
+                if self._recorder.was_hidden(event):
+                    event.is_hidden = True
+                    self._tools.record_skipped(event)
             position = checkpoint.position(start)
             self._ordinal = max(self._ordinal + 1, position)
             at = checkpoint.last_at or facts.started_at or self._file_status.modified // 1_000_000
             self._recorder.add(event, position, self._ordinal, max(0, min(at, times.MAX_TIME)))
         return True
+
+    def _skip_message(self, message: ParsedMessage) -> None:
+        """Note a message that the policy leaves out as a gap, and hide any later answer to it.
+
+        If an older parser stored it, nothing is retracted at the end, so that it stays.
+        """
+        self._tools.record_skipped(message)
+        if not message.usage:
+            self._recorder.note_gap(Gap.SESSION)
+        if self._recorder.was_stored(message):
+            self._checkpoint.sweep = False
 
     def _require_known_privacy(self, folders: tuple[str, ...]) -> None:
         """Raise `UnknownFolderPrivacy` if it cannot be told whether a folder's project is private.
@@ -325,14 +355,16 @@ class _TranscriptReader:
             yield
 
     def _skip_transcript(self) -> None:
-        """Save the transcript as skipped, with no problem, and say so in the result. The batch is
-        not stored.
+        """Save the transcript and its session as skipped, with no problem, and say so in the result.
+
+        The batch is not stored.
         """
         row = transcript_offsets.get(self._store, self._row.path, self._agent.name)
         _mark_skipped(row, self._agent, self._file_status)
         row.problem = None
         with self._transaction():
             transcript_offsets.save(self._store, row)
+            self._recorder.record_skipped_session()
         self._result.skipped = True
 
     def _commit(self, *, finished: bool) -> None:
@@ -345,8 +377,10 @@ class _TranscriptReader:
         """
         store, row, checkpoint = self._store, self._row, self._checkpoint
         retracts_stale = finished and checkpoint.sweep
+        former = checkpoint.former
         if finished:
             checkpoint.sweep = False
+            checkpoint.former = None
         checkpoint.inode = self._file_status.inode
         checkpoint.sample = hash_sample(self._agent, self._path, checkpoint.offset)
         if checkpoint.facts.branch:
@@ -357,6 +391,7 @@ class _TranscriptReader:
         row.skipped = False
         row.problem = self._describe_problem() if finished else None
         row.checkpoint = _encode_checkpoint(checkpoint)
+        checkpoint.former = former  # the last batch is still part of the rereading
         with self._transaction():
             key = transcript_offsets.save(store, row)
             written = self._recorder.write(key, self._workspace[1:] if checkpoint.entries else ())
@@ -389,6 +424,11 @@ def read_first_folder(agent: Agent, path: str) -> str:
             if scratch.facts.cwd:
                 break
     return scratch.facts.cwd
+
+
+def _is_new_turn(message: ParsedMessage) -> bool:
+    """Return whether a message continues the conversation, as a name or a count of tokens does not."""
+    return not (message.amends or message.usage or message.type in ASIDE_TYPES)
 
 
 def _is_capture_enabled(settings: Config, facts: SessionFacts) -> bool:

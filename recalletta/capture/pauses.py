@@ -59,6 +59,14 @@ class MessageFilter:
         """
         return all(self._allows(rules, folders) for rules in self._list_past_policies(at, end))
 
+    def has_skipped_bytes(self, *folders: str) -> bool:
+        """Return whether the transcript grew while capture was off in these folders.
+
+        That is known even if the agent has since rewritten the file without those records.
+        """
+        gaps = (period for period in self._periods if period.offsets[1] > period.offsets[0])
+        return not all(self._allows(period.policy, folders) for period in gaps)
+
     def list_folder_policies(self, at: int | None, end: int) -> list[Policy]:
         """Return the policies with folder lists that apply now, or applied at time `at` or file
         offset `end`.

@@ -26,13 +26,16 @@ def move_subagents(store: Store, parent: str, project: str) -> None:
 
 
 def choose_most_private(store: Store, config: Config, session: Session, folders: set[str]) -> str:
-    """Return the id of the most private project among the session's, its parent's and the folders'."""
-    if not ((folders or session.parent) and inheritance.any_private(store)):
+    """Return the id of the most private project among the session's, the folders', its parent's and
+    that of the session that made its plan.
+    """
+    links = [*filter(None, (session.parent, session.planned_in))]
+    if not ((folders or links) and inheritance.any_private(store)):
         return session.project
-    parent = sessions.get_own(store, session.parent) if session.parent else None
+    earlier = filter(None, (sessions.get_own(store, link) for link in links))
     visited = [
         projects.get(store, session.project),
-        projects.get(store, parent.project) if parent else None,
+        *(projects.get(store, each.project) for each in earlier),
         *(visibility.project_for_path(store, config, to_storable(f)) for f in sorted(folders)),
     ]
 

@@ -8,14 +8,26 @@ from functools import cached_property, lru_cache
 
 from msgspec.structs import replace
 
-from recalletta import git
+from recalletta import change_redaction, git
 from recalletta.agents.base import Agent
 from recalletta.agents.parser import Event, ParsedMessage, Retraction, Rewind, SessionFacts
 from recalletta.capture import continued_results, private_projects, removed_worktrees
 from recalletta.capture.checkpoint import Checkpoint
+from recalletta.capture.fork_copies import CopyFinder
 from recalletta.config import Config
 from recalletta.model import STRUCTURE_TYPES, Message, Project, Session, Usage, stable_id
-from recalletta.store import erasure, message_order, messages, meta, projects, responses, sessions
+from recalletta.retelling import FORGOTTEN_MARK, Gap
+from recalletta.store import (
+    earlier_readings,
+    erasure,
+    message_order,
+    messages,
+    meta,
+    projects,
+    responses,
+    retellings,
+    sessions,
+)
 from recalletta.store.database import Store
 from recalletta.store.projects import inheritance
 from recalletta.store.redaction import Redaction
@@ -43,6 +55,7 @@ class MessageBatch:
     rewinds: list[tuple[int, int, int, bool]] = field(default_factory=list)  # see `_write_rewinds`
     usage: dict[str, Usage] = field(default_factory=dict)  # by the agent's key for the response
     folders: set[str] = field(default_factory=set)  # the folders that the agent moved to
+    gap: Gap = Gap.NONE  # what was left out for privacy
     characters: int = 0
 
 
@@ -63,6 +76,7 @@ class Recorder:
         self._store, self._config, self._redaction = store, config, redaction
         self._agent, self._checkpoint = agent, checkpoint
         self._place: projects.WorkingFolder | None = None
+        self._copies = CopyFinder(store, agent, checkpoint)
         self.batch = MessageBatch()
 
     @property
@@ -115,6 +129,34 @@ class Recorder:
         )
         return self._place
 
+    def note_gap(self, gap: Gap) -> None:
+        """Note in the batch that something was left out for privacy, so that nothing retells it."""
+        self.batch.gap = max(self.batch.gap, gap)
+
+    @cached_property
+    def _older_messages(self) -> dict[str, bool]:
+        """Return, by id, whether each message that an older parser stored here is retracted."""
+        version = self._agent.transcripts.parser_version
+        session = self._resolve_session_id()
+        return earlier_readings.list_from_older_parser(self._store, session, version)
+
+    def _get_older_state(self, parsed: ParsedMessage) -> bool | None:
+        """Return whether an older parser's form of a message is retracted, or None if there is none."""
+        if not self._checkpoint.former or parsed.owner:
+            return None
+        message = stable_id(self._session_id(), parsed.key)
+        if self._agent.transcripts.root_in_projects and message not in self._older_messages:
+            message = stable_id(self._resolve_session_id(), message)  # see `_write_messages`
+        return self._older_messages.get(message)
+
+    def was_stored(self, parsed: ParsedMessage) -> bool:
+        """Return whether an older parser has stored a message, with its text."""
+        return self._get_older_state(parsed) is False
+
+    def was_hidden(self, parsed: ParsedMessage) -> bool:
+        """Return whether a tool's call or result was hidden or removed under an older parser."""
+        return parsed.type in ("call", "output") and self._get_older_state(parsed) is True
+
     def add(self, event: Event, position: int, ordinal: int, at: int) -> None:
         """Redact an event and add it to the batch, as a message or as an edit or retraction of a
         stored one.
@@ -122,6 +164,7 @@ class Recorder:
         `position` is its record's place in the file, `ordinal` its order in the session, and `at`
         its time. A hidden message is added with no text. Empty messages, calls of our own MCP tools
         and a fork's unmarked copies are dropped; such a copy also records the fork in the facts.
+        Hidden messages, our tools' calls, forgotten strings and forgotten copies are noted as gaps.
         """
         if isinstance(event, Retraction):
             self.batch.edits.append((event.key, position, None))
@@ -135,7 +178,10 @@ class Recorder:
             self._add_usage(event, event.usage, at)
             return
         if event.tool and _OUR_TOOL.match(event.tool):
+            self.note_gap(Gap.TEXT)
             return
+        if event.is_hidden:
+            self.note_gap(Gap.TEXT if event.type == "output" else Gap.CALL)
         text = self._prepare_text(event)
         if not text:
             return
@@ -145,7 +191,9 @@ class Recorder:
         if event.amends:
             self.batch.edits.append((event.key, position, text))
             return
-        if self._record_fork_if_copied(event, text, at):
+        if self._copies.is_copy(event, text, at, position, was_stored=self.was_stored(event)):
+            if self._copies.has_copied_forgotten:
+                self.note_gap(Gap.SESSION)
             return
         session = self._session_id(event.owner)
         message = Message(
@@ -173,10 +221,10 @@ class Recorder:
 
     def _add_usage(self, event: ParsedMessage, usage: Usage, at: int) -> None:
         """Add a response's tokens to the batch, unless a fork copied that response."""
-        relatives = map(self._session_id, self._checkpoint.relatives or ())
-        if event.owner or any(responses.exists(self._store, r, event.key) for r in relatives):
+        if event.owner or self._copies.is_copied_response(event.key):
             return
-        model = self._redaction.redact_name(to_storable(usage.model[:200]))
+        name = to_storable(usage.model)
+        model = change_redaction.clean_model_name(name, self._redaction.redact_name)
         self.batch.usage[event.key] = replace(usage, model=model, at=at)
 
     def _redact(self, text: str) -> str:
@@ -187,7 +235,7 @@ class Recorder:
         """Return a message's text without noise, redacted and then cut to the size limit.
 
         Redaction comes first, because a cut could leave half a secret that no pattern matches. A
-        hidden message gets a placeholder.
+        hidden message gets a placeholder. A forgotten string is noted as a gap.
         """
         if parsed.is_hidden:
             return "hidden"  # never stored
@@ -195,7 +243,10 @@ class Recorder:
         if parsed.type == "output":
             text = strip_injected_from_output(text)
         limit = MAX_TOOL_CHARACTERS if parsed.type in ("call", "output") else MAX_MESSAGE_CHARACTERS
-        return truncate_middle(self._redact(text.rstrip().lstrip("\r\n")), limit)
+        text = self._redact(text.rstrip().lstrip("\r\n"))
+        if FORGOTTEN_MARK in text:
+            self.note_gap(Gap.TEXT)
+        return truncate_middle(text, limit)
 
     def _normalise_file_path(self, path: str) -> str:
         """Return a path that a tool named, redacted, and relative to the repository if it is inside."""
@@ -207,49 +258,14 @@ class Recorder:
             full = full.removeprefix(where.root + os.sep).replace(os.sep, "/")
         return self._redaction.redact_name(to_storable(full))
 
-    @cached_property
-    def _forgotten_fingerprints(self) -> dict[str, set[str]]:
-        """Return, by session, the message fingerprints of forgotten sessions that began like this one."""
-        return erasure.load_fingerprints(self._store, self._checkpoint.origin or "")
-
-    def _record_fork_if_copied(self, parsed: ParsedMessage, text: str, at: int) -> bool:
-        """Return whether a message is a fork's unmarked copy of one in a stored or forgotten
-        session.
-
-        A copy from a stored session also records this session in the facts as a fork of that one.
-        The checkpoint keeps the sessions that began with the same message, until a message matches
-        none. Always False for a subagent, or an agent whose forks do not copy.
-        """
-        checkpoint, store = self._checkpoint, self._store
-        if not self._agent.transcripts.forks_by_copying or self._facts.relation == "subagent":
-            return False
-        if checkpoint.relatives is None:
-            checkpoint.origin = stable_id(self._agent.name, parsed.key, str(at))
-            checkpoint.relatives = sessions.list_with_origin(
-                store, checkpoint.origin, self._session_id()
-            )
-        if parsed.owner or not (checkpoint.relatives or self._forgotten_fingerprints):
-            return False
-        for session, fingerprints in self._forgotten_fingerprints.items():
-            if erasure.fingerprint(stable_id(session, parsed.key), at, text) in fingerprints:
-                return True
-        for relative in checkpoint.relatives:
-            session = self._session_id(relative)
-            original = messages.get(store, session, stable_id(session, parsed.key))
-            if original and (original.at, original.text) == (at, text):
-                facts = self._facts
-                facts.parent, facts.relation, facts.forked_at = relative, "fork", at
-                return True
-        checkpoint.relatives = []
-        return False
-
     def write(self, transcript_key: int, other_folders: Iterable[str]) -> dict[str, int]:
         """Store and empty the batch, in the caller's transaction. Return the changed messages'
         counts by session.
 
         Sessions and projects are created as needed. Of a forgotten session, at most fingerprints
         are saved. `transcript_key` is the key of the transcript's row, and `other_folders` are the
-        other folders that the session has, or may have had, open.
+        other folders that the session has, or may have had, open. A new gap is stored, and retracts
+        the stored messages that count as retelling it.
         """
         batch, self.batch = self.batch, MessageBatch()
         batch.folders.update(other_folders)
@@ -259,10 +275,10 @@ class Recorder:
             message_order.move_to_later_file(
                 self._store, self._session_id(), transcript_key, version, first
             )
+        has_new_gap = self._record_gap(batch.gap)
         for owner, found in batch.by_owner.items():
-            has_conversation = any(message.type not in STRUCTURE_TYPES for message in found)
-            if not (has_conversation or sessions.get_own(self._store, found[0].session)):
-                continue  # a name alone makes no session
+            if not self._makes_session(owner, found):
+                continue
             if session := self._build_session(owner, found, bool(batch.folders)):
                 written[session.id] = self._write_messages(
                     session, owner, found, batch, transcript_key
@@ -283,7 +299,37 @@ class Recorder:
         if batch.usage and (session := sessions.get_own(self._store, self._session_id())):
             usage = responses.save(self._store, session.id, batch.usage)
             sessions.save(self._store, replace(session, usage=usage))
+        if has_new_gap:
+            own = self._resolve_session_id()
+            written[own] = written.get(own, 0) + retellings.retract(self._store, own, erase=False)
         return {session: count for session, count in written.items() if count}
+
+    def _record_gap(self, gap: Gap) -> bool:
+        """Store that the session is being read, and any gap in it. Return whether that gap is new."""
+        if not self._facts.session_id:
+            return False
+        session = self._resolve_session_id()
+        retellings.set_skipped(self._store, session, False)
+        return bool(gap) and retellings.record_gap(self._store, session, gap)
+
+    def record_skipped_session(self) -> None:
+        """Store that the session is left unread, if it is known which session that is."""
+        if self._facts.session_id:
+            retellings.set_skipped(self._store, self._resolve_session_id(), True)
+
+    def _makes_session(self, owner: str | None, found: list[Message]) -> bool:
+        """Return whether the messages `found` belong to a stored session, or are enough for a new one.
+
+        A name alone is not. Nor is what only a better parser finds in a session that has expired.
+        """
+        session = self._resolve_session_id(owner)
+        if sessions.get_own(self._store, session):
+            return True
+        turns = [message for message in found if message.type not in STRUCTURE_TYPES]
+        if (until := sessions.expired_until(self._store, session)) < 0:
+            return bool(turns)
+        is_new = (not self._checkpoint.was_read_before(m.ordinal) for m in turns if m.at > until)
+        return any(is_new)
 
     def _write_messages(
         self,
@@ -298,7 +344,7 @@ class Recorder:
         The session and its subagents first move to the most private project that it visited, by the
         batch's folders. `owner` is the agent's id of the session that a fork copied the messages
         from, or None. If the session is stored under a per-folder id, the messages' ids are changed
-        to match.
+        to match. Messages that may retell a gap are left out.
         """
         store = self._store
         if session.id != self._session_id(owner):
@@ -309,13 +355,29 @@ class Recorder:
             _FIRST_USE[session.id].set(store, self._hash_folder_and_start())
         if self._facts.cwd and sessions.is_pulled(store, session.id):
             batch.folders.add(self._facts.cwd)  # another machine chose its project
+        found = retellings.drop_retellings(store, session, found)
+        if not (found or sessions.get_own(store, session.id)):
+            return 0
+        if self._checkpoint.former:
+            found = [*map(self._keep_stored_text, found)]
         project = private_projects.choose_most_private(store, self._config, session, batch.folders)
         if project != session.project:
             private_projects.move_subagents(store, session.id, project)
         session.project = project
         count = messages.save(store, session, found, transcript_key)
-        sessions.set_origin_once(store, session.id, self._checkpoint.origin)
+        is_reread = bool(self._checkpoint.former) and not owner  # another message may now be first
+        sessions.set_origin(store, session.id, self._checkpoint.origin, replaces=is_reread)
         return count
+
+    def _keep_stored_text(self, message: Message) -> Message:
+        """Return an older parser's form of a message that is hidden now, and any other unchanged.
+
+        What was stored before a privacy choice stays until the user forgets it.
+        """
+        stored = message.retracted and messages.get(self._store, message.session, message.id)
+        if not stored or stored.revision[0] >= message.revision[0]:
+            return message
+        return replace(stored, ordinal=message.ordinal, revision=message.revision)
 
     def _write_edits(
         self, session: Session, edits: list[tuple[str, int, str | None]], transcript_key: int
@@ -350,7 +412,9 @@ class Recorder:
         for start, end, position, undone in rewinds:
             for message in messages.list_between(self._store, session.id, start, end):
                 if message.type not in STRUCTURE_TYPES and message.revision[0] >= version:
-                    revision = self._make_revision(max(position, message.revision[2]))
+                    # A change must raise the revision: see `merge._is_stripped_copy`.
+                    least = message.revision[2] + int(message.undone != undone)
+                    revision = self._make_revision(max(position, least))
                     changed[message.id] = replace(message, undone=undone, revision=revision)
         return messages.save(self._store, session, changed.values(), source)
 

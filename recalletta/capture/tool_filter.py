@@ -2,7 +2,7 @@
 
 A call that reads or writes where the policy forbids is hidden with its result. Of a call that runs
 recalletta, only the result is hidden. So is any later result that fetches a hidden one from a file
-or a background job.
+or a background job, and what the user typed in answer to a private call.
 """
 
 import os
@@ -33,25 +33,46 @@ class ToolFilter:
         """
         self._lookups, self._checkpoint = lookups, checkpoint
         self._finder = PathFinder(lookups, checkpoint.facts)
+        self._private_records: set[int] = set()  # the starts of those that answer a private call
 
     def should_hide(
-        self, message: ParsedMessage, policies: Sequence[Policy], workspace: Sequence[str]
+        self,
+        message: ParsedMessage,
+        policies: Sequence[Policy],
+        workspace: Sequence[str],
+        record: int | None,
     ) -> bool:
-        """Return whether a tool call's or result's text must not be stored; False for any other
-        message.
+        """Return whether the text of a tool call, a result, a plan or an answer to a call must not
+        be stored; False for any other message.
 
         Hidden calls, and the files and jobs that hold hidden results, are remembered in the
         checkpoint. `policies` apply now or applied at the message's time. `workspace` is the
-        session's folders.
+        session's folders. `record` is the start of the message's record, or None if that is the
+        whole file. A prompt in the record of a call's result is the user's answer to that call.
         """
-        if message.type == "call":
-            return self._should_hide_call(message, policies, workspace)
-        return message.type == "output" and self._should_hide_result(message, policies, workspace)
+        if message.quotes in self._checkpoint.hidden_calls:
+            return True
+        answers_private_call = message.call_key in self._checkpoint.private_calls
+        match message.type:
+            case "call":
+                return self._should_hide_call(message, policies, workspace)
+            case "output":
+                if answers_private_call and record is not None:
+                    self._private_records.add(record)
+                return self._should_hide_result(message, policies, workspace)
+            case "prompt":
+                return answers_private_call or record in self._private_records
+            case "plan":  # an agent proposes one by a tool call
+                return self._names_forbidden_path(message.text, "", policies, workspace)
+        return False
 
     def record_skipped(self, message: ParsedMessage) -> None:
-        """Remember a call that the policy skipped, so that its result is hidden even after a pause ends."""
+        """Remember a call that is not stored, so that its result and the user's answer are hidden,
+        even after a pause ends.
+        """
         if message.type == "call":
             _append_bounded(self._checkpoint.hidden_calls, [message.key])
+            _append_bounded(self._checkpoint.private_calls, [message.key])
 
     def _should_hide_call(
         self, call: ParsedMessage, policies: Sequence[Policy], workspace: Sequence[str]
@@ -74,6 +95,8 @@ class ToolFilter:
         ) or self._is_more_private(named, workspace)
         fetched = [*paths, *_JOB.findall(call.text[:_HEAD_CHARACTERS])] if places else []
         fetches = any(_hash_place(place) in places for place in fetched)
+        if is_private:
+            self.record_skipped(call)
         if is_private or fetches or own_output.runs_recalletta(call.command):
             _append_bounded(self._checkpoint.hidden_calls, [call.key])
             _append_bounded(places, map(_hash_place, self._finder.find_output_files(call)))
@@ -96,13 +119,9 @@ class ToolFilter:
         has_hidden_call = result.call_key in self._checkpoint.hidden_calls
         is_hidden = has_hidden_call or own_output.has_notice(result.text)
         folder = self._checkpoint.call_folders.pop(result.call_key, "")
-        if not is_hidden and (policies or self._lookups.has_private_project):
-            paths = self._finder.find_in_result(result.text, folder)
-            paths |= self._finder.find_restricted_mentions(result.text, policies, folder)
-            listed = [*map(self._lookups.locate, paths)]
-            is_hidden = any(
-                self._lookups.excludes(rules, where) for rules in policies for where in listed
-            ) or self._is_more_private(listed, workspace)
+        is_hidden = is_hidden or self._names_forbidden_path(
+            result.text, folder, policies, workspace
+        )
         if is_hidden:
             head = result.text[:_HEAD_CHARACTERS]
             places = _RESULT_FILE.findall(head)
@@ -110,6 +129,21 @@ class ToolFilter:
                 places += _JOB.findall(head[:300])
             _append_bounded(self._checkpoint.hidden_places, map(_hash_place, places))
         return is_hidden
+
+    def _names_forbidden_path(
+        self, text: str, folder: str, policies: Sequence[Policy], workspace: Sequence[str]
+    ) -> bool:
+        """Return whether a text from `folder` names a path that is excluded, or in a more private
+        project.
+        """
+        if not (policies or self._lookups.has_private_project):
+            return False
+        paths = self._finder.find_in_result(text, folder)
+        paths |= self._finder.find_restricted_mentions(text, policies, folder)
+        listed = [*map(self._lookups.locate, paths)]
+        return any(
+            self._lookups.excludes(rules, where) for rules in policies for where in listed
+        ) or self._is_more_private(listed, workspace)
 
     def _is_more_private(self, paths: list[PathForms], workspace: Sequence[str]) -> bool:
         """Return whether a path lies in a project that is more private than all of the session's."""

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 
 from recalletta import times
 from recalletta.model import Message, Scrub, stable_id
-from recalletta.store import database, messages, meta, outbox, sessions, sqlite
+from recalletta.store import database, messages, meta, outbox, retellings, sessions, sqlite
 from recalletta.store.database import Store
 from recalletta.store.replication import deferred
 
@@ -29,7 +29,8 @@ def erase_sessions(store: Store, ids: Iterable[str], *, is_relayed: bool = False
     """Erase sessions and their subagents, leave tombstones, and queue those for upload.
 
     Their deferred changes and the unconfirmed rules stated only in them go too, and their messages
-    are fingerprinted so that no fork brings them back. `purge` must follow.
+    are fingerprinted so that no fork brings them back. The sessions that continue them lose
+    the messages that may retell them. `purge` must follow.
 
     `is_relayed` means that the deletion came from another machine. Those rules then get no
     tombstone, since that machine may have confirmed them first.
@@ -56,6 +57,8 @@ def erase_sessions(store: Store, ids: Iterable[str], *, is_relayed: bool = False
             if pk := sessions.primary_key(store, session):
                 _fingerprint_session(store, session)
                 delete_session_rows(store, pk)
+            if retellings.retract(store, session, erase=True):
+                schedule_purge(store)
 
 
 def is_erased(store: Store, target: str, of: str = "") -> bool:

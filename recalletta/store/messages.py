@@ -194,7 +194,7 @@ def save(store: Store, session: Session, messages: Iterable[Message], source: in
         )
         added = store.column("SELECT pk FROM messages WHERE session = ? AND number >= ?", pk, count)
         numbers = [*changed.values(), *range(count, count + len(new))]
-        if is_out_of_order:  # a better parser has found messages between the stored ones
+        if is_out_of_order or changed:  # a better parser may have found another order
             numbers += _renumber(store, pk)
         _update_derived(store, pk, numbers, new, bool(changed))
         if changed or new:
@@ -226,10 +226,11 @@ def _update_existing(
         return False
     pk, number, old_source = row[:3]
     old = _from_row(message.session, row[3:])
-    # Position 0 is a fork's copy, whose place in the order gives way to the original's.
-    message = replace(
-        message, at=old.at, ordinal=old.ordinal if old.revision[2] else message.ordinal
-    )
+    # Only a newer parser changes the time and the place in the order. Position 0 is a fork's copy,
+    # whose place gives way to the original's.
+    is_reread = message.revision[0] > old.revision[0]
+    ordinal = message.ordinal if is_reread or not old.revision[2] else old.ordinal
+    message = replace(message, at=message.at if is_reread else old.at, ordinal=ordinal)
     # Each machine counts its own redaction levels, so another machine's higher level must not
     # outrank text from later in the transcript.
     parser, level, position = message.revision

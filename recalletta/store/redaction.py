@@ -20,6 +20,8 @@ from recalletta.store import (
     own_output_cleanup,
     projects,
     redaction_patterns,
+    responses,
+    retellings,
     sessions,
 )
 from recalletta.store.database import Store
@@ -215,7 +217,8 @@ def _write_text(store: Store, table: str, place: str, row: int, text: str) -> No
 def _redact_stored_message(store: Store, redaction: Redaction, pk: int) -> int:
     """Redact the stored message with this primary key. Return 1 if it changed, else 0.
 
-    A changed message gets a new revision and is queued for upload, unless the outbox is muted.
+    A changed message gets a new revision and is queued for upload, unless the outbox is muted. If
+    it held a forgotten string, the messages that may retell that are retracted.
     """
     old = messages.get_by_primary_key(store, pk)
     if not old:
@@ -226,11 +229,13 @@ def _redact_stored_message(store: Store, redaction: Redaction, pk: int) -> int:
     if store.is_muted:
         session_pk = sessions.primary_key(store, old.session) or 0
         changed, _ = messages.apply_remote(store, session_pk, [new], prefer_queued=False)
-        return changed
-    parser, earlier, position = old.revision
-    new.revision = parser, max(redaction.level, earlier + 1), position
-    session = sessions.get(store, old.session)
-    return messages.save(store, session, [new], None) if session else 0
+    else:
+        parser, earlier, position = old.revision
+        new.revision = parser, max(redaction.level, earlier + 1), position
+        session = sessions.get(store, old.session)
+        changed = messages.save(store, session, [new], None) if session else 0
+    retellings.retract_after_arrival(store, old.session, [new])
+    return changed
 
 
 def _redact_other_tables(store: Store, redaction: Redaction) -> int:
@@ -242,6 +247,7 @@ def _redact_other_tables(store: Store, redaction: Redaction) -> int:
     changed = kb.redact_again(store, redaction.text)  # a path must stay a path, and unique
     changed += deferred.redact_all(store, redaction.text)
     changed += projects.redact_names(store, redaction.text)
+    changed += responses.redact_models(store, redaction.text)
     for table, place, row, text in iter_other_texts(store):
         if table not in _REDACTED_BY_OWN_MODULE and (cleaned := redaction.text(text)) != text:
             _write_text(store, table, place, row, cleaned)

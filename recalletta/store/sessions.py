@@ -134,15 +134,15 @@ def move_to_spare_id(store: Store, session: str) -> str:
     """Give a teammate's session its spare id, a local one that cannot clash with the user's, and
     return that id.
 
-    Its pin and its children follow. Any other id is returned unchanged. This frees the id that the
+    Its pin and the links to it follow. Any other id is returned unchanged. This frees the id that the
     session arrived with, and protects other rows that name that id when the session is removed.
     """
     query = f"SELECT id, spare FROM sessions WHERE (id = ?1 OR spare = ?1) AND NOT {IS_OWN}"
     for current_id, spare in store.rows(query, session):
         store.run("UPDATE sessions SET id = ? WHERE id = ?", spare, current_id)
-        store.run(
-            f"UPDATE sessions SET parent = ? WHERE parent = ? AND NOT {IS_OWN}", spare, current_id
-        )
+        for link in ("parent", "planned_in"):
+            update = f"UPDATE sessions SET {link} = ? WHERE {link} = ? AND NOT {IS_OWN}"
+            store.run(update, spare, current_id)
         store.run("UPDATE OR REPLACE pins SET id = ? WHERE id = ?", spare, current_id)
         return str(spare)
     return session
@@ -239,9 +239,14 @@ def list_with_origin(store: Store, origin: str, excluded: str) -> list[str]:
     return store.column(query, origin, excluded)
 
 
-def set_origin_once(store: Store, session: str, origin: str | None) -> None:
-    """Save the hash of a session's first message, unless one is already saved."""
-    store.run("UPDATE sessions SET origin = ? WHERE id = ? AND origin IS NULL", origin, session)
+def set_origin(store: Store, session: str, origin: str | None, *, replaces: bool) -> None:
+    """Save the hash of a session's first message. One that is saved already stays, unless `replaces`.
+
+    With no hash, "" is saved, since any origin shows that this machine has read the transcript.
+    """
+    update = """UPDATE sessions SET origin = ?1
+        WHERE id = ?2 AND origin IS NOT ?1 AND (ifnull(origin, '') = '' OR (?3 AND ?1 != ''))"""
+    store.run(update, origin or "", session, replaces)
 
 
 def is_forgotten(store: Store, session: Session) -> bool:
@@ -280,13 +285,14 @@ def upsert(store: Store, session: Session) -> int:
     """Insert or update a session with its revision as given, and return its primary key.
 
     Unless it is a teammate's, queue it for upload, and give another id to any teammate's session
-    that has its id or its parent's. If it is new or changed project, also queue its project and the
-    rules, mail and pins that refer to it. A moved session's messages are queued and indexed again.
+    that has its id, or an id that it links to. If it is new or changed project, also queue its
+    project and the rules, mail and pins that refer to it. A moved session's messages are queued and
+    indexed again.
     """
     with store.transaction():
         before = (get if session.owner else get_own)(store, session.id)
         if not session.owner:
-            for needed in filter(None, (session.id, session.parent)):
+            for needed in filter(None, (session.id, session.parent, session.planned_in)):
                 move_to_spare_id(store, needed)
         row = {name: getattr(session, name) for name in _FIELDS}
         row |= {"tags": as_json(session.tags), "usage": as_json(session.usage)}

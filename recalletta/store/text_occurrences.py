@@ -64,7 +64,8 @@ def find(store: Store, finder: ScrubFinder, *, hide_matches: bool) -> Occurrence
                 if scan(message.session[:SHORT_ID_LENGTH], part):
                     matching_sessions.add(message.session)
     for session in sessions.select(store, "TRUE ORDER BY started_at"):
-        details = (session.title, session.cwd, session.branch, session.commit, *session.tags)
+        details = [session.title, session.cwd, session.branch, session.commit, *session.tags]
+        details += {part.model for part in session.usage}
         if session.id in matching_sessions or any(
             scan(session.id[:SHORT_ID_LENGTH], text) for text in details
         ):

@@ -57,21 +57,31 @@ def save(store: Store, source: TranscriptRow) -> int:
 
 
 def get_read_signatures(
-    store: Store, agent: str, parser: int, include_skipped: bool
+    store: Store, agent: str, parser: int | None, include_skipped: bool
 ) -> dict[str, tuple[int, int]]:
     """Return, by path, the size and modification time that each of an agent's transcripts had when
-    this parser version last read it.
+    this parser version, or with None any, last read it.
 
     A transcript needs no reading while it still has them. Skipped transcripts are left out unless
     `include_skipped`.
     """
     rows = store.run(
-        "SELECT path, size, modified FROM sources WHERE agent = ? AND parser = ? AND withheld <= ?",
+        """SELECT path, size, modified FROM sources
+        WHERE agent = ? AND parser = ifnull(?, parser) AND withheld <= ?""",
         agent,
         parser,
         include_skipped,
     )
     return {os.fsdecode(path): (size, modified) for path, size, modified in rows}
+
+
+def list_outdated(store: Store, agent: str, parser: int) -> list[str]:
+    """Return the paths of an agent's transcripts that an older parser version read, and that this
+    one has not read to their end.
+    """
+    query = """SELECT path FROM sources WHERE agent = ? AND (parser BETWEEN 1 AND ? - 1
+        OR (size = -1 AND iif(json_valid(progress), json_type(progress, '$.former'), NULL) NOT NULL))"""
+    return [os.fsdecode(path) for path in store.column(query, agent, parser)]
 
 
 def mark_skipped_unread(store: Store) -> None:

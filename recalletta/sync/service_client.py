@@ -72,6 +72,7 @@ class Receipt(Struct):
     results: list[ChangeResult]
     mark: WriteMark | None = None
     restored: bool = False
+    format: int = 1  # see `protocol.CHANGE_FORMAT`; 0.1.0 names none
 
 
 class _SearchReply(Struct):

@@ -7,7 +7,8 @@ import msgspec
 
 from recalletta import change_redaction, config
 from recalletta.model import Project, kind_of_change
-from recalletta.store import outbox, redaction
+from recalletta.protocol import CHANGE_FORMAT
+from recalletta.store import meta, outbox, redaction
 from recalletta.store.database import Store
 from recalletta.store.privacy import policy
 from recalletta.store.replication import provenance, serialize
@@ -21,6 +22,7 @@ _BATCH_BYTES = 2 * 2**20
 _BAD_REQUEST_STATUSES = (400, 413, 422)  # the request is at fault, so halving it finds the bad item
 _SERVER_ERROR = 500  # the fault may be an item's or the service's
 _MAX_SERVER_ERRORS_PER_ITEM = 3
+_SERVICE_WAS_OLDER = meta.Key[bool]("service_was_older", False)
 
 
 class _EncodedChange(NamedTuple):
@@ -147,6 +149,18 @@ def _prepare_next_batch(
     return batch
 
 
+def _requeue_if_service_was_upgraded(store: Store, service_format: int) -> None:
+    """Note that the service is older than this release, or queue everything again once it no longer is.
+
+    An older service has dropped the fields that it did not know, and rejected the values.
+    """
+    if service_format < CHANGE_FORMAT:
+        _SERVICE_WAS_OLDER.set(store, True)
+    elif _SERVICE_WAS_OLDER.get(store):
+        _SERVICE_WAS_OLDER.delete(store)
+        outbox.add_everything(store)
+
+
 class _Sender:
     """Uploads batches over one connection, and updates the outbox and a report from the replies."""
 
@@ -165,8 +179,8 @@ class _Sender:
         outbox.
 
         The service's marker for this upload is saved. The reply is ignored if the login changed or
-        another upload overlapped, and everything is queued again if the service was restored. If
-        the request fails with a 400, 413, 422 or 500, halve it to find the bad item. Raise
+        another upload overlapped, and everything is queued again if the service was restored or
+        upgraded. If the request fails with a 400, 413, 422 or 500, halve it to find the bad item. Raise
         ServiceError for any other failure, or if the reply omits an item.
         """
         store = self._store
@@ -200,6 +214,7 @@ class _Sender:
             for item, result in answered:
                 if result.status != "ok":
                     outbox.record_failure(store, item, one_line(result.error, 200), reject=True)
+            _requeue_if_service_was_upgraded(store, receipt.format)
         self._report.sent += len(accepted)
         if len(answered) < len(batch):
             message = f"{self._client.url} did not acknowledge all that it was sent."

@@ -13,6 +13,7 @@ from recalletta.model import (
     Project,
     Session,
     ShownSession,
+    Stopped,
     message_json,
     session_json,
 )
@@ -54,16 +55,22 @@ class Search(Struct):
 
 
 class ShownMessage(Struct):
-    """Only a tool's message has `tool`, `files` and `failed`."""
+    """Only a tool's message has `tool`, `files` and `failed`, and only its output has `call`,
+    `exit_status` and `stopped`.
+    """
 
     id: str
     role: Literal["user", "assistant", "tool"]
     type: MessageType
     text: str
     at: str
+    undone: bool
     tool: str | None = None
     files: list[str] = []
     failed: bool = False
+    call: str | None = None
+    exit_status: int | None = None
+    stopped: Stopped | None = None
 
 
 # The response of `GET /v1/sessions/{id}`.

@@ -5,8 +5,16 @@ from msgspec.structs import replace
 from recalletta import config
 from recalletta.actions import forget
 from recalletta.history import digest
-from recalletta.model import Project, Version
-from recalletta.store import kb, maintenance_journal, merged_projects, projects, rules
+from recalletta.model import Project, Usage, Version
+from recalletta.store import (
+    kb,
+    maintenance_journal,
+    merged_projects,
+    projects,
+    responses,
+    rules,
+    sessions,
+)
 from recalletta.store.replication import deferred
 from recalletta.store.sqlite import decompress_text
 from tests.support.transcripts import Claude
@@ -26,7 +34,7 @@ WORDLESS = """
     kept: kind id needs
     mail: id machine sender agent recipient lease
     merges: id target
-    messages: id type
+    messages: id type call stopped
     meta: key
     offers: origin id share
     outbox: kind state
@@ -34,6 +42,7 @@ WORDLESS = """
     projects: id
     proposals: id target action
     provenance: id kind account
+    responses: id
     retired: id
     roots: agent
     rule_evidence: rule session
@@ -41,7 +50,8 @@ WORDLESS = """
     rule_tombstones: id
     rules: id project status source session superseded_by author
     scrubs: id ends digest
-    sessions: id agent session_id project parent relation origin share owner spare
+    session_gaps: session
+    sessions: id agent session_id project parent relation origin share owner spare planned_in
     set_aside: kind id error
     shares: id owner project
     sources: agent
@@ -101,6 +111,8 @@ def plant(home, memory, worded):
     session = memory.session(transcript.id)
     digest.get_or_build(store, session.id)
     store.run("""UPDATE sessions SET cwd = ?1, "commit" = ?1, tags = json_array(?1)""", WORD)
+    usage = responses.save(store, session.id, {"first": Usage(WORD, at=1)})
+    sessions.save(store, replace(sessions.get(store, session.id), usage=usage))
     store.run("UPDATE sources SET problem = ?", WORD)
     projects.save(store, replace(projects.get(store, session.project), name=WORD))
     merged_projects.save(store, Project(id="a" * 32, name=WORD, merged_into=session.project))

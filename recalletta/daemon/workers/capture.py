@@ -4,6 +4,7 @@ import logging
 import os
 import threading
 import time
+from collections import deque
 from collections.abc import Callable, Iterable
 
 from recalletta import mounts
@@ -35,6 +36,7 @@ class Capturer:
         self.stuck_paths: set[str] = set()  # the paths whose reading hangs
         self._on_stored = on_stored
         self._waiting: dict[str, tuple[Agent, int]] = {}  # by path: its agent, and `since`
+        self._outdated: deque[discovery.Transcript] = deque()  # read when nothing else waits
         self._reading: tuple[str, float] | None = None  # the path, and when its reading began
         self._lock = threading.Lock()
 
@@ -47,6 +49,15 @@ class Capturer:
         with self._lock:
             _, queued_since = self._waiting.get(path, (agent, since))
             self._waiting[path] = agent, min(since, queued_since)
+        self.worker.wake()
+
+    def submit_outdated(self, transcripts: Iterable[discovery.Transcript]) -> None:
+        """Replace the queue of transcripts that an older parser read, and wake the worker.
+
+        They wait behind all others, so that an upgrade delays no running session.
+        """
+        with self._lock:
+            self._outdated = deque(transcripts)
         self.worker.wake()
 
     def restart_if_stuck(self) -> None:
@@ -65,6 +76,9 @@ class Capturer:
         """Remove and return the oldest queued path, its agent and its `since`; None if empty."""
         with self._lock:
             path = next(iter(self._waiting), None)
+            if path is None and self._outdated:
+                outdated = self._outdated.popleft()
+                return outdated.path, outdated.agent, 0
             return None if path is None else (path, *self._waiting.pop(path))
 
     def _ingest_queued(self, store: Store) -> float:
@@ -73,7 +87,7 @@ class Capturer:
         A path is dropped if capture is paused, its disk is dead or an earlier read of it hangs.
         After an error, the path is queued again and the error is raised.
         """
-        if not self._waiting:
+        if not (self._waiting or self._outdated):
             return _IDLE_SECONDS
         time.sleep(_DEBOUNCE_SECONDS)
         ingest = Ingest(store)
@@ -97,7 +111,7 @@ class Capturer:
                 self.stuck_paths.discard(path)
                 if self.worker.should_continue:
                     self._reading = None
-        return 0 if self._waiting else _IDLE_SECONDS
+        return 0 if self._waiting or self._outdated else _IDLE_SECONDS
 
     def _ingest_path(
         self, ingest: Ingest, agent: Agent, path: str, since: int, deadline: float

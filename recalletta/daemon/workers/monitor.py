@@ -53,7 +53,8 @@ class Monitor:
 
         It also updates the watched agents and the file watcher, records changes of the privacy
         policy, passes privacy flags on to nested projects, and replays unanswered hook requests. A
-        change of policy or of transcript folders causes a rescan. Return the seconds until the next
+        change of policy or of transcript folders causes a rescan. At the start, and after a change of
+        policy, the transcripts that an older parser read are submitted too. Return the seconds until the next
         check.
         """
         settings = self._settings
@@ -74,6 +75,7 @@ class Monitor:
             for agent in agents.AGENTS.values():
                 for root in spool.list_hooked_roots(store, agent):
                     self._capturer.submit(agent, root)
+            self._capturer.submit_outdated(discovery.find_outdated(store))
         inheritance.refresh(store)
         handler.replay_unanswered()
         if not policy.paused:

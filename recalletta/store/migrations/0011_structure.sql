@@ -28,3 +28,15 @@ CREATE TABLE responses (
 
 CREATE TRIGGER responses_of_removed_session AFTER DELETE ON sessions
 BEGIN DELETE FROM responses WHERE session = old.pk; END;
+
+-- The sessions from which something is missing for privacy, which a summary could retell.
+CREATE TABLE session_gaps (
+    session TEXT PRIMARY KEY, -- its id; it need not be stored
+    gap INTEGER NOT NULL, -- a `retelling.Gap`
+    is_skipped INTEGER NOT NULL -- its transcript is left unread for now
+) WITHOUT ROWID;
+
+-- 0.1.0 kept the new types of message that it pulled as unknown changes, and dropped the new fields.
+-- Have the first tried again, and the feed read again for the second.
+DELETE FROM meta WHERE key = 'kept_by';
+REPLACE INTO meta SELECT 'pull_again', 'true' FROM meta WHERE key = 'service';

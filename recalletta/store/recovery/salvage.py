@@ -22,6 +22,7 @@ from recalletta.store.recovery.sqlite_pages import PageReader, Row
 # Tables that are not salvaged: they are derived, of no use afterwards, or sent again by the service.
 _SKIPPED_TABLES = {"outbox", "blocks", "touched", "digests", "windows", "injections"}
 _SKIPPED_TABLES |= {"set_aside", "declined", "offers"}
+_ADDED_COLUMNS = {"messages": 4, "sessions": 2, "rules": 1}  # how many, since 0.1.0
 _TYPES = {"INTEGER": int, "TEXT": str, "BLOB": bytes}
 # A privacy choice that the backup missed by a moment still holds.
 _KEEP_STRICTER = {
@@ -77,6 +78,8 @@ class _Table:
         is_alias = self.has_rowid and len(keys) == 1 and keys[0][2] == "INTEGER"
         self._rowid_column: int | None = keys[0][0] if is_alias else None
         self.width = len(columns)
+        # A row that 0.1.0 wrote stays as short as it was until it is updated.
+        self.row_widths = self.width, self.width - _ADDED_COLUMNS.get(name, 0)
 
     def matches_columns(self, values: list[Any]) -> bool:
         """Return whether a row's values have this table's column types. A row from an older format
@@ -167,7 +170,7 @@ def _salvage_tables(pages: PageReader, tables: dict[str, _Table]) -> set[str]:
                     whole.add(name)
     lacking = [table for name, table in tables.items() if name not in whole and table.has_rowid]
     for row in pages.orphan_rows() if lacking else ():
-        fitting = [t for t in lacking if t.width == len(row[1]) and t.matches_columns(row[1])]
+        fitting = [t for t in lacking if len(row[1]) in t.row_widths and t.matches_columns(row[1])]
         if len(fitting) == 1:
             fitting[0].salvage_row(row)
     return whole

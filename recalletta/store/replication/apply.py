@@ -35,6 +35,7 @@ from recalletta.store import (
     messages,
     outbox,
     redaction,
+    retellings,
     rules,
     sessions,
 )
@@ -259,7 +260,7 @@ class ChangeReceiver:
         """Store and count a session's remote messages, or defer them until the session arrives.
 
         Skip expired ones, those of an erased session, and pulled ones of a local-only session.
-        Schedule a purge if stored text was removed.
+        Retract those that may retell a gap, and schedule a purge if stored text was removed.
         """
         store = self._store
         if not self._accepts_data_of(session):
@@ -274,7 +275,7 @@ class ChangeReceiver:
         count, has_erased = messages.apply_remote(
             store, pk, received, prefer_queued=self._is_pulled
         )
-        if has_erased:
+        if retellings.retract_after_arrival(store, session, received) or has_erased:
             erasure.schedule_purge(store)
         if count:
             self.sessions.add(session)

@@ -28,6 +28,7 @@ _MAX_NAME_LENGTH = 200
 # Whether an id already means another session here, or would block a session that has it.
 _IS_ID_IN_USE = f"""SELECT EXISTS (SELECT 1 FROM sessions WHERE id = ?1)
     OR EXISTS (SELECT 1 FROM sessions WHERE parent = ?1 AND {sessions.IS_OWN})
+    OR EXISTS (SELECT 1 FROM sessions WHERE planned_in = ?1 AND {sessions.IS_OWN})
     OR EXISTS (SELECT 1 FROM tombstones WHERE id = ?1)
     OR EXISTS (SELECT 1 FROM pins WHERE id = ?1)
     OR EXISTS (SELECT 1 FROM retired WHERE id IN (?1, ?2))"""
@@ -109,8 +110,8 @@ class ShareReceiver:
         elif not is_free:
             local.id = spare
         local.project = share.project
-        stored_parent = self._get_by_spare_id(parent) if parent else None
-        local.parent = stored_parent.id if stored_parent else parent
+        local.parent = self._resolve_link(share, remote.parent)
+        local.planned_in = self._resolve_link(share, remote.planned_in)
         local.title = local.title or titles.derive_title(store, local.id)  # a fork may have none
         if stored and merge.removes_text(stored, local):
             erasure.schedule_purge(store)
@@ -122,7 +123,17 @@ class ShareReceiver:
         if not stored:  # for those of its children that came first, and a pin on an earlier copy
             store.run("UPDATE OR REPLACE pins SET id = ? WHERE id = ?", local.id, spare)
             store.run("UPDATE sessions SET parent = ? WHERE parent = ?", local.id, spare)
+            store.run("UPDATE sessions SET planned_in = ? WHERE planned_in = ?", local.id, spare)
             store.run("INSERT OR IGNORE INTO arriving_sessions VALUES (?)", spare)
+
+    def _resolve_link(self, share: StoredShare, linked: str | None) -> str | None:
+        """Return the id here of the session that a teammate's session links to, stored or not.
+
+        It is always one of the same share, so that no link leads to a session of the user's.
+        """
+        spare = linked and share.local_id(linked)
+        stored = self._get_by_spare_id(spare) if spare else None
+        return stored.id if stored else spare
 
     def _unpin_changed(self, session: Session, spare: str) -> None:
         """Unpin a session that its owner changed, and propose to pin it again.
@@ -156,7 +167,10 @@ class ShareReceiver:
             if old and _removes_text(old, message):
                 erasure.schedule_purge(store)
             tool = message.tool and one_line(message.tool, _MAX_NAME_LENGTH)
-            revision = old.revision if old else (0, 0, 0)
+            parser, redactor, position = old.revision if old else (0, 0, 0)
+            if old and old.undone and not message.undone:  # or it would pass for a stripped copy
+                position += 1
+            revision = parser, redactor, position
             received.append(replace(message, session=session.id, tool=tool, revision=revision))
         pk = sessions.primary_key(store, session.id) or 0
         changed, _ = messages.apply_remote(store, pk, received, prefer_queued=False)

@@ -173,7 +173,9 @@ class Records:
         return next(iter(self.find_sessions("id", id)), None)
 
     def find_sessions(self, column: str, value: str) -> list[Session]:
-        """Return the sessions with this `id`, `session_id`, `project`, `subagent_of` or `fork_of`."""
+        """Return the sessions with this `id`, `session_id`, `project`, `subagent_of`, `fork_of` or
+        `planned_in`.
+        """
         bodies = self._fetch_column(
             f"SELECT body FROM sessions WHERE user_id = ? AND {column} = ?", value
         )
@@ -227,6 +229,15 @@ class Records:
         )
         return (_message_from_row(*row) for row in rows.fetchall())
 
+    def list_conversation(self, session: str) -> list[Message]:
+        """Return a session's messages in order, without tools' and retracted ones."""
+        rows = self._execute(
+            "SELECT body, text FROM messages WHERE user_id = ? AND session = ? AND retracted = 0"
+            " AND conversation = 1 ORDER BY ordinal, id",
+            session,
+        )
+        return [_message_from_row(*row) for row in rows.fetchall()]
+
     def list_message_ids(self, session: str) -> list[str]:
         """Return the ids of all of a session's messages in order, retracted ones too."""
         return self._fetch_column(
@@ -251,9 +262,9 @@ class Records:
         }
         self.db.executemany(
             "INSERT INTO messages (user_id, id, session, ordinal, at, conversation, retracted,"
-            " body, text) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)"
+            " undone, body, text) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
             + on_conflict_update(
-                "user_id, id", "session ordinal at conversation retracted body text"
+                "user_id, id", "session ordinal at conversation retracted undone body text"
             ),
             ((user, *_message_to_row(message)) for message in new.values()),
         )
@@ -288,17 +299,21 @@ class Records:
 
     def _put_session(self, session: Session) -> None:
         """Insert or replace a session, with the columns that queries need beside its JSON."""
-        columns = "session_id agent project subagent_of fork_of started_at updated_at body"
+        columns = (
+            "session_id agent project subagent_of fork_of planned_in started_at updated_at body"
+        )
         is_subagent = session.relation == "subagent"
         self._execute(
             f"INSERT INTO sessions (user_id, id, {', '.join(columns.split())})"
-            " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)" + on_conflict_update("user_id, id", columns),
+            " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
+            + on_conflict_update("user_id, id", columns),
             session.id,
             session.session_id,
             session.agent,
             session.project,
             (session.parent or "") if is_subagent else None,
             None if is_subagent else session.parent,
+            session.planned_in,
             session.started_at,
             session.updated_at,
             _encode_change(session),
@@ -356,6 +371,7 @@ def _message_to_row(message: Message) -> tuple[object, ...]:
         message.at,
         ROLES[message.type] != "tool",
         message.retracted,
+        message.undone,
         _encode_change(replace(message, text="")),
         compress_text(message.text),
     )

@@ -42,7 +42,7 @@ _FAMILIES = f"""
 _MATCHES = """
     SELECT user_id, session, messages.number, conversation, score
     FROM ({matching}) AS found CROSS JOIN messages
-    WHERE messages.number = found.number AND at >= :since AND at < :until
+    WHERE messages.number = found.number AND undone = 0 AND at >= :since AND at < :until
 """
 _TOOL_WEIGHT = 0.25  # a match in a tool call or result, against one in the conversation
 
@@ -72,7 +72,7 @@ def search(
     """Return the top-level sessions whose messages, or subagents' messages, best match the phrases.
 
     `shared` adds other users' projects, as (owner, project). The filters on projects apply only to
-    the user's own.
+    the user's own. Undone turns are not searched.
     """
     if not phrases:
         return []

@@ -22,9 +22,10 @@ from recalletta.model import (
     Version,
 )
 from recalletta.redact import Redactor
+from recalletta.retelling import Gap
 from recalletta_service.storage import Records
 from recalletta_service.storage.model import OpaqueChange, StoredChange, kind_of
-from recalletta_service.sync import share_merges
+from recalletta_service.sync import retellings, share_merges
 from recalletta_service.sync.share_visibility import get_remotes
 from recalletta_service.sync.writer import Writer
 
@@ -46,13 +47,16 @@ def apply_changes(
 
     Call this inside `Database.writing`. `origin` is the client process that sent them, if any.
     Tombstones, erasures and scrubs go first: they delete or redact what is stored, and what they
-    cover in the same batch is never written. Return what the memory API must also erase or redact.
+    cover in the same batch is never written. Summaries and other messages that may retell them are
+    retracted. Return what the memory API must also erase or redact.
     """
     writer = Writer(records)
     erased_entries = []
+    forgotten = set()
     for change in changes:
         if isinstance(change, Tombstone):
             writer.forget_session(change.id, origin)
+            forgotten.add(change.id)
         elif isinstance(change, Erased) and not records.get("erased", change.id):
             writer.erase(change, origin)
             if change.of == "entry":
@@ -62,12 +66,17 @@ def apply_changes(
     for scrub in new:
         writer.put(scrub, origin)
     redact = build_redactor(records)
+    scrubbed = set()
     if new:
         records.erased = True  # even with no match: a replaced revision may have held the text
         for stored in records.iter_changes_with_text():
             if (clean := _redact_change(stored, redact)) != stored:
                 writer.put(clean)
+                if isinstance(clean, Message):
+                    scrubbed.add(clean.session)
     _Merger(records, writer, redact, origin).merge_all(changes)
+    retellings.retract(records, writer, forgotten, Gap.SESSION)
+    retellings.retract(records, writer, scrubbed, Gap.TEXT)
     return ApplyResult(redact, bool(new), erased_entries)
 
 

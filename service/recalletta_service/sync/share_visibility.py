@@ -100,7 +100,7 @@ class View:
         """Return a change as the reader may see it, or None if the share does not cover it.
 
         The user's own data is returned whole. A shared change loses what is private to its owner,
-        such as a project's paths, a rule's evidence, and a fork's link to an unshared parent.
+        such as a project's paths, a rule's evidence, and a session's link to an unshared one.
         """
         if self.share is None:
             return change
@@ -120,11 +120,18 @@ class View:
                 return replace(
                     change, evidence=[], session=None, file=None, overrides=[], superseded_by=None
                 )
-            case Session(parent=str(parent)):
-                if self._audiences.for_id("session", parent) != self.share.project:
-                    # A fork's title may be the first prompt of the session that it came from.
-                    return replace(change, parent=None, relation=None, forked_at=None, title="")
+            case Session():
+                return self._strip_unshared_links(change, self.share.project)
         return change
+
+    def _strip_unshared_links(self, session: Session, project: str) -> Session:
+        """Return a session without its links to sessions that are not shared with `project`."""
+        if session.planned_in and self._audiences.for_id("session", session.planned_in) != project:
+            session = replace(session, planned_in=None)
+        if session.parent and self._audiences.for_id("session", session.parent) != project:
+            # A fork's title may be the first prompt of the session that it came from.
+            session = replace(session, parent=None, relation=None, forked_at=None, title="")
+        return session
 
 
 def list_views(records: Records) -> list[View]:

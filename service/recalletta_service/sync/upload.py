@@ -7,7 +7,7 @@ import msgspec
 from msgspec import Meta, Struct
 
 from recalletta.model import Change, Scrub
-from recalletta.protocol import Origin, WriteMark
+from recalletta.protocol import CHANGE_FORMAT, Origin, WriteMark
 from recalletta.redact import Redactor
 from recalletta_service.http import api_keys, metrics
 from recalletta_service.http.errors import HttpError
@@ -51,6 +51,7 @@ class Receipt(Struct):
     mark: str
     restored: bool  # the service does not know the batch's mark
     results: list[Result]
+    format: int  # of the changes that this service stores whole
 
 
 def _handle_upload(call: ApiCall) -> Receipt:
@@ -73,7 +74,7 @@ def _handle_upload(call: ApiCall) -> Receipt:
         mark = cursors.get_latest_mark(records, epoch)
     metrics.CHANGES.labels("ok").inc(len(changes))
     metrics.CHANGES.labels("rejected").inc(len(results) - len(changes))
-    return Receipt(epoch, mark, restored, results)
+    return Receipt(epoch, mark, restored, results, CHANGE_FORMAT)
 
 
 OPERATIONS = [

@@ -134,7 +134,7 @@ class Writer:
         """Move a session or entry to the end of the feed, with its dependents if who may see it
         changed.
 
-        Dependents are messages, versions, subagents and forks, which new readers have not seen.
+        Dependents are messages, versions, subagents, forks and the sessions that carry out its plans.
         `origin` is the client process that already has `change` itself.
         """
         waiting = [change]
@@ -148,10 +148,11 @@ class Writer:
                 self._queue_parts(each)
             if before != after and isinstance(each, Session):
                 waiting += self._records.find_sessions("subagent_of", each.id)
-                for fork in self._records.find_sessions("fork_of", each.id):
-                    # A shared fork names its parent only while the parent is shared too.
-                    if fork.project in (before, after):
-                        self._queue(fork)
+                # A shared session names its parent or its plan's only while that is shared too.
+                for column in ("fork_of", "planned_in"):
+                    for later in self._records.find_sessions(column, each.id):
+                        if later.project in (before, after):
+                            self._queue(later)
 
     def _queue_parts(self, change: Session | Entry | Rule) -> None:
         """Move a session's messages, or an entry's versions, to the end of the feed. A rule has
