@@ -40,7 +40,8 @@ class TokenCounter:
     def parse_count(self, event: Json, timestamp: object) -> Iterator[ParsedMessage]:
         """Yield the last response's usage from a `token_count` event, and remember the totals.
 
-        Codex repeats the event, so it counts only if the totals have changed.
+        Codex repeats the event, and writes none for an interrupted response, so what the totals
+        have gained counts. The last response's own figures count where the totals begin or restart.
         """
         info = as_object(event.get("info"))
         if not info or self._memory.get("has_usage_records"):
@@ -51,7 +52,8 @@ class TokenCounter:
         self._memory["totals"] = totals
         if totals == before or self._memory.get("inherits_count"):
             return
-        if "last_token_usage" not in info:
+        has_grown = 0 < before[0] < totals[0] and last != totals
+        if has_grown or "last_token_usage" not in info:
             last = [max(0, now - then) for now, then in zip(totals, before, strict=True)]
         yield from self._build(f"usage:{timestamp}:{sum(totals)}", timestamp, "", last)
 

@@ -25,3 +25,8 @@ def test_a_fork_does_not_count_its_parents_last_response(session, memory):
     session.restart(forked_from_id="parent").item("turn_context", model="big").prompt("go")
     session.count_tokens(50, 9).reply("gone").count_tokens(51, 1)
     assert read_tokens(memory, session) == [ModelTokens("big", 1, 6, 1, 4)]
+
+
+def test_the_tokens_of_a_response_with_no_count_of_its_own_are_not_lost(session, memory):
+    session.item("turn_context", model="big").turn("go").count_tokens(1, 1).count_tokens(5, 2)
+    assert read_tokens(memory, session) == [ModelTokens("big", 2, 30, 5, 20)]
