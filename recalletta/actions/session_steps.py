@@ -3,6 +3,7 @@
 import re
 from typing import NamedTuple
 
+from recalletta.history import tool_results
 from recalletta.model import Message
 from recalletta.search import snippets
 from recalletta.store import message_outline, messages, sessions
@@ -23,23 +24,19 @@ def list_steps(store: Store, session_id: str) -> list[Step]:
     """
     subagents = sessions.list_subagents(store, session_id)[::-1]
     steps: list[Step] = []
-    open_calls: dict[str | None, list[Step]] = {}  # by tool; parallel calls are answered in order
-    previous_kind = ""
-    for key, message_id, kind, tool, at in message_outline.list_headers(store, session_id):
-        while subagents and subagents[-1].started_at < at:
+    headers = message_outline.list_headers(store, session_id)
+    call_of = {result.id: call.id for call, result in tool_results.pair_with_calls(headers)}
+    by_first_id: dict[str, Step] = {}
+    for header in headers:
+        while subagents and subagents[-1].started_at < header.at:
             steps.append(Step("subagent", [], [subagents.pop().id]))
-        if kind != "output" and previous_kind != "call":
-            open_calls.clear()
-        if kind == "output" and open_calls.get(tool):
-            step = open_calls[tool].pop(0)
+        if header.id in call_of:
+            step = by_first_id[call_of[header.id]]
         else:
-            step = Step(kind, [], [])
+            step = by_first_id[header.id] = Step(header.type, [], [])
             steps.append(step)
-        step.keys.append(key)
-        step.ids.append(message_id.hex())
-        if kind == "call":
-            open_calls.setdefault(tool, []).append(step)
-        previous_kind = kind
+        step.keys.append(header.key)
+        step.ids.append(header.id)
     return steps + [Step("subagent", [], [subagent.id]) for subagent in reversed(subagents)]
 
 

@@ -4,13 +4,13 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from recalletta.config import Config
-from recalletta.history import commits, digest, session_changes
+from recalletta.history import commits, digest, plans, pull_requests, session_changes
 from recalletta.history.digest import Digest
-from recalletta.model import ROLES, Json, Message, Session, session_json
-from recalletta.store import messages, projects, sessions, summaries
+from recalletta.model import ROLES, Json, Message, Session, session_json, sum_by_model
+from recalletta.store import messages, projects, sessions, structure, summaries, titles
 from recalletta.store.database import Store
 from recalletta.store.sessions import Scope
-from recalletta.text import truncate_middle
+from recalletta.text import one_line, truncate_middle
 
 _MAX_TOOL_CHARACTERS = 600
 
@@ -23,6 +23,52 @@ class SessionDetails:
     summary: str | None  # written by a model
     subagents: list[Session]
     inherited: list[Message]  # of a fork: the messages that it took over from its parents
+
+
+@dataclass(frozen=True)
+class SessionStructure:
+    """What an agent recorded about a session, beside its conversation."""
+
+    name: str | None
+    open_todos: list[str]
+    pull_requests: list[str]
+    planned_in: Session | None
+    carried_out_in: list[Session]  # the sessions that carry out this one's plans
+
+    def to_json(self) -> Json:
+        """Return the fields that this adds to a session's JSON, with related sessions as ids."""
+        shown: Json = {
+            "name": self.name,
+            "open_todos": self.open_todos,
+            "pull_requests": self.pull_requests,
+            "carried_out_in": [session.id for session in self.carried_out_in],
+        }
+        if self.planned_in:
+            shown["planned_in"] = self.planned_in.id
+        return shown
+
+
+def load_structure(store: Store, session: Session, visible: Scope) -> SessionStructure:
+    """Return a session's name, open to-dos, pull requests and the `visible` sessions of its plans."""
+    source = plans.find_planning_session(store, session)
+    implementing = plans.list_implementing_sessions(store, session)
+    return SessionStructure(
+        name=titles.get_name(store, session.id) or None,
+        open_todos=structure.list_open_todos(store, session.id),
+        pull_requests=pull_requests.list_addresses(store, session.id),
+        planned_in=source if source and visible.is_visible(source) else None,
+        carried_out_in=list(filter(visible.is_visible, implementing)),
+    )
+
+
+def format_usage(session: Session) -> list[str]:
+    """Return a line for each model that a session used, with its tokens."""
+    return [
+        f"{one_line(total.model, 60) or 'unknown'}: {total.input_tokens:,} tokens in, "
+        f"{total.output_tokens:,} out, {total.cache_read_tokens:,} read from cache, "
+        f"{total.cache_write_tokens:,} written to it"
+        for total in sum_by_model(session.usage)
+    ]
 
 
 def load_details(store: Store, session: Session, visible: Scope) -> SessionDetails:

@@ -7,11 +7,28 @@ import typer
 
 from recalletta import config as settings
 from recalletta import times
-from recalletta.actions.sessions import describe_sessions, display_text, find_commits, load_details
+from recalletta.actions.sessions import (
+    SessionStructure,
+    describe_sessions,
+    display_text,
+    find_commits,
+    format_usage,
+    load_details,
+    load_structure,
+)
 from recalletta.cli import options, output
 from recalletta.cli.open_store import open_current_store
 from recalletta.cli.options import AsJson, ProjectName
-from recalletta.model import ROLES, SHORT_ID_LENGTH, Json, Message, Session, message_json
+from recalletta.history import key_sentences
+from recalletta.message_marks import list_marks
+from recalletta.model import (
+    ROLES,
+    SHORT_ID_LENGTH,
+    Json,
+    Message,
+    Session,
+    message_json,
+)
 from recalletta.store import messages, sessions
 from recalletta.text import one_line, plural
 
@@ -41,6 +58,7 @@ def show(
         scope = options.build_scope(store, config, project) if is_narrowed else readable
         session = sessions.resolve(store, session_id, scope)
         details = load_details(store, session, readable)
+        structure = load_structure(store, session, readable)
         commits = find_commits(store, config, session, os.curdir)
         heading = describe_sessions(store, [session])[0] | {
             "commits": [commit.to_json() for commit in commits],
@@ -49,19 +67,23 @@ def show(
             "subagents": describe_sessions(store, details.subagents),
             "inherited": [message_json(message) for message in details.inherited],
         }
-        heading |= details.digest.to_json()
-        conversation = messages.iter_in_order(store, session.id)
+        heading |= details.digest.to_json() | structure.to_json()
+        conversation = messages.iter_conversation(store, session.id)
         if as_json:
             output.print_json_streaming(heading, "messages", map(message_json, conversation))
             return
-        _print_heading(session, heading, [one_line(str(commit), 120) for commit in commits])
+        _print_heading(
+            session, heading, structure, [one_line(str(commit), 120) for commit in commits]
+        )
         for message in conversation:
             _print_message(message, session.owner, full)
 
 
-def _print_heading(session: Session, heading: Json, commits: list[str]) -> None:
-    """Print a session's title, then a table of its origin, relatives, summary, files, commits and
-    digest.
+def _print_heading(
+    session: Session, heading: Json, structure: SessionStructure, commits: list[str]
+) -> None:
+    """Print a session's title, then a table of its origin, relatives, structure, summary, files,
+    commits and digest.
     """
     output.print_line((session.id[:SHORT_ID_LENGTH], "yellow"), "  ", (session.title, "bold"))
     began = f"{times.to_local(session.started_at):%Y-%m-%d %H:%M}"
@@ -76,6 +98,7 @@ def _print_heading(session: Session, heading: Json, commits: list[str]) -> None:
         rows.append((f"{str(session.relation).title()} of", parent))
     for subagent in heading["subagents"]:
         rows.append(("Subagent", f"{subagent['id'][:SHORT_ID_LENGTH]} {subagent['title']}"))
+    rows += _list_structure_rows(session, structure)
     if heading["summary"]:
         rows.append(("Summary", f"{heading['summary']} (written by a model)"))
     if heading["files"]:
@@ -86,9 +109,23 @@ def _print_heading(session: Session, heading: Json, commits: list[str]) -> None:
     for label, names in (("Topics", digest["topics"]), ("Tools", tools)):
         if names:
             rows.append((label, one_line(", ".join(names), 400)))
+    todos = [one_line(todo, key_sentences.MAX_LENGTH) for todo in structure.open_todos]
     for key, label in _DIGEST_LABELS.items():
-        rows += ((label, sentence) for sentence in digest[key])
+        rows += ((label, sentence) for sentence in digest[key] if sentence not in todos)
+    rows += (("To do", todo) for todo in todos)
     output.print_table(rows, ("dim",))
+
+
+def _list_structure_rows(session: Session, structure: SessionStructure) -> list[tuple[str, str]]:
+    """Return the table's rows for a session's name, plans, models and pull requests."""
+    rows = [("Name", structure.name)] if structure.name else []
+    related = [("Planned in", structure.planned_in)]
+    related += (("Carried out in", other) for other in structure.carried_out_in)
+    for label, other in related:
+        if other:
+            rows.append((label, f"{other.id[:SHORT_ID_LENGTH]} {other.title}"))
+    rows += (("Model", line) for line in format_usage(session))
+    return rows + [("Pull request", address) for address in structure.pull_requests]
 
 
 def _print_message(message: Message, owner: str | None, full: bool) -> None:
@@ -98,12 +135,16 @@ def _print_message(message: Message, owner: str | None, full: bool) -> None:
     """
     role = ROLES[message.type]
     if role == "tool":
-        label = f"tool {message.type} (failed)" if message.failed else f"tool {message.type}"
+        label = f"tool {message.type}"
     elif role == "user" and owner:
         label = owner
     else:
         label = role
+    if marks := list_marks(message):
+        label += f" ({', '.join(marks)})"
     output.print_line(
         "\n", (label, _ROLE_STYLES[role]), (f"  {times.to_local(message.at):%H:%M}", "dim")
     )
-    output.print_line((display_text(message, full=full), "dim" if role == "tool" else ""))
+    output.print_line(
+        (display_text(message, full=full), "dim" if role == "tool" or message.undone else "")
+    )

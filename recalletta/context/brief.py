@@ -2,11 +2,11 @@
 
 from recalletta import config, git, times
 from recalletta.context import start
-from recalletta.context.render import fit_lines
+from recalletta.context.render import fit_lines, format_goal
 from recalletta.history import commits, digest, freshness, session_changes
 from recalletta.history.recalled import RecalledSession, format_names, format_owner
 from recalletta.model import SHORT_ID_LENGTH, Session
-from recalletta.store import messages, sessions
+from recalletta.store import message_ranges, messages
 from recalletta.store.database import Store
 from recalletta.text import escape_block_tags, one_line, wrap_in_block
 
@@ -58,20 +58,20 @@ def _format_history(store: Store, session: Session, checkout: git.Checkout | Non
 
     The most useful lines come first, since those that do not fit are dropped.
     """
-    inherited = (m for m in messages.list_inherited(store, session) if m.type == "prompt")
-    goal = next(inherited, None) or messages.first_request(store, session.id)
+    inherited = messages.list_inherited(store, session)
+    ancestors = dict.fromkeys(m.session for m in inherited if not m.undone)
+    goals = (format_goal(store, each, 1200) for each in (*ancestors, session.id))
+    goal = next(filter(None, goals), "")
     latest = messages.last_of_type(store, session.id, "prompt")
     reply = messages.last_of_type(store, session.id, "reply")
-    lines = [f"Goal: {one_line(goal.text, 1200)}"] if goal else []
-    if latest and goal and latest.id != goal.id:
+    lines = [f"Goal: {goal}"] if goal else []
+    if latest and one_line(latest.text, 1200) != goal:
         lines.append(f"Last asked: {one_line(latest.text, 600)}")
     is_answered = reply and not (latest and latest.ordinal > reply.ordinal)
     ending = one_line(reply.text, 900) if reply and is_answered else "with no reply"
     lines.append(f"Ended: {ending}")
     members = session_changes.list_with_subagents(store, session)
-    edited = {
-        p for member in members for p in sessions.touched_files(store, member, edited_only=True)
-    }
+    edited = {p for member in members for p in message_ranges.list_edited_files(store, member)}
     if edited:
         lines.append(f"Edited: {format_names(sorted(edited), _SHOWN_FILES)}")
     summary = digest.get_or_build(store, session.id)

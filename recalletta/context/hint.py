@@ -58,7 +58,7 @@ def build(
     lines.append(f"Worked on this before ({render.format_history_disclaimer(has_tools)}):")
     recalled = [RecalledSession(hit.session, "matches this prompt", hit.snippet) for hit in fresh]
     for entry in freshness.add_warnings(store, place.checkout, recalled):
-        described = render.format_session_briefly(config, entry)
+        described = render.format_session_briefly(store, config, entry)
         lines += rules.cut_withdrawn_rules(store, project.id, [entry.session.id], described)
     items = tuple(entry.item for entry in recalled)
     return Context(wrap_in_block("\n".join(lines)), [hit.session for hit in fresh], items)

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 from recalletta.config import Config
 from recalletta.history import digest
-from recalletta.history.recalled import RecalledSession, format_label, format_names
+from recalletta.history.recalled import RecalledSession, format_label, format_names, format_title
 from recalletta.model import Session
-from recalletta.store import messages, projects
+from recalletta.store import messages, projects, structure, titles
 from recalletta.store.database import Store
 from recalletta.store.injections import ContextItem
 from recalletta.text import escape_block_tags, one_line
@@ -57,14 +57,14 @@ def format_preamble(config: Config, place: projects.WorkingFolder) -> list[str]:
     return ["# Memory of earlier sessions, from recalletta", f"Repository: {repository}"]
 
 
-def format_session_briefly(config: Config, entry: RecalledSession) -> list[str]:
+def format_session_briefly(store: Store, config: Config, entry: RecalledSession) -> list[str]:
     """Return a few lines about a past session: its label, its title and the text that matched."""
-    lines = [*_format_heading(entry), f"  Asked: {entry.session.title}"]
+    lines = [*_format_heading(entry), f"  {format_title(store, entry.session)}"]
     return lines + _format_match_and_reason(config, entry, lines)
 
 
 def format_session(store: Store, config: Config, entry: RecalledSession, width: int) -> list[str]:
-    """Return lines about a past session: its requests, its ending, its digest and its edited files.
+    """Return lines about a past session: its plan or requests, its ending, its digest and its edited files.
 
     The digest is built and cached if need be. `width` limits each quote. The most useful lines come
     first, since the caller drops those that do not fit.
@@ -78,7 +78,9 @@ def format_session(store: Store, config: Config, entry: RecalledSession, width: 
         if line and line[:60] not in " ".join(lines):
             lines.append(f"  {label}: {line}")
 
-    if request := messages.first_request(store, session.id):
+    if heading := titles.get_plan_heading(store, session.id):
+        add("Plan", heading, width)
+    elif request := messages.first_request(store, session.id):
         add("Asked", request.text, width)
     if latest := messages.last_of_type(store, session.id, "prompt"):
         add("Last asked", latest.text)
@@ -91,14 +93,22 @@ def format_session(store: Store, config: Config, entry: RecalledSession, width: 
         "Decided": summary.decisions,
         "Failed": summary.failed,
         "Fixed": summary.fixed,
-        "Left": summary.left,
     }
     for label, sentences in learned.items():
         add(label, "".join(sentences[-1:]))
+    add("Left", "; ".join(structure.list_open_todos(store, session.id) or summary.left[-1:]))
     lines += _format_match_and_reason(config, entry, lines)
     if summary.files:
         lines.append(f"  Edited: {format_names(summary.files, _SHOWN_FILES)}")
     return lines
+
+
+def format_goal(store: Store, session: str, limit: int) -> str:
+    """Return the heading of the plan that a session began with, else its first request, or ""."""
+    if heading := titles.get_plan_heading(store, session):
+        return f'carry out the plan "{heading}"'
+    request = messages.first_request(store, session)
+    return one_line(request.text, limit) if request else ""
 
 
 def count_characters(lines: list[str]) -> int:

@@ -14,7 +14,7 @@ from recalletta.model import Project, Session
 from recalletta.search import engine
 from recalletta.search.boosts import WorkContext
 from recalletta.search.index import Index
-from recalletta.store import messages, projects, redaction, sessions
+from recalletta.store import projects, redaction, sessions
 from recalletta.store.database import Store
 from recalletta.store.injections import ContextItem
 from recalletta.store.privacy import visibility
@@ -192,14 +192,14 @@ def format_git_state(store: Store, config: Config, state: git.CheckoutStatus | N
 
 def _format_own_summary(store: Store, running: RunningSession) -> list[str]:
     """Return lines with the goal, decisions and open work of a session that was just compacted."""
-    requests = (messages.first_request(store, session) for session in reversed(running.lineage))
-    if not (request := next(filter(None, requests), None)):
+    goals = (render.format_goal(store, session, 600) for session in reversed(running.lineage))
+    if not (goal := next(filter(None, goals), None)):
         return []
     summary = digest.get_or_build(store, running.lineage[0])
     return [
         "",
         "This session, before it was compacted:",
-        f"  Goal: {one_line(request.text, 600)}",
+        f"  Goal: {goal}",
         *(f"  Decided: {sentence}" for sentence in summary.decisions),
         *(f"  Left: {sentence}" for sentence in summary.left),
     ]

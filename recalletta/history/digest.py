@@ -5,19 +5,19 @@ A digest is derived data, so the store only caches it, and drops it whenever a m
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 
 import msgspec
 from msgspec import Struct
 
-from recalletta.history import key_sentences
+from recalletta.history import key_sentences, tool_results
 from recalletta.model import Json, Message
 from recalletta.search.stopwords import STOP_WORDS
-from recalletta.store import digests, message_ranges, messages, sessions
+from recalletta.store import digests, message_ranges, messages, sessions, structure, titles
 from recalletta.store.database import Store, as_json
 from recalletta.text import one_line
 
-VERSION = 1
+VERSION = 2
 _MAX_MESSAGES = 600  # the latest messages; so a long session costs no more than a short one
 _MAX_SENTENCES = 5
 _MAX_TOPICS = 6
@@ -68,7 +68,10 @@ def get_or_build(store: Store, session: str, wait_ms: int = 0) -> Digest:
 
 
 def _build(store: Store, session: str) -> Digest:
-    """Build a session's digest from its first request and its latest 600 messages."""
+    """Build a session's digest from its start, its to-do list and its latest 600 messages.
+
+    Undone turns are left out.
+    """
     window = message_ranges.list_latest(store, session, _MAX_MESSAGES)[::-1]
     conversation = [
         (m, list(key_sentences.split_statements(m.text)))
@@ -84,7 +87,8 @@ def _build(store: Store, session: str) -> Digest:
         return [(m.ordinal, text) for m, parts in among for text, _ in parts if cue.search(text)]
 
     closing = replies[-1][1] if replies else []
-    left = [
+    todos = structure.list_open_todos(store, session)
+    left = [one_line(todo, key_sentences.MAX_LENGTH) for todo in todos] + [
         text
         for text, heading in closing
         if key_sentences.UNFINISHED.search(text)
@@ -92,11 +96,12 @@ def _build(store: Store, session: str) -> Digest:
     ]
     failures, fixes = _describe_commands(window)
     request = messages.first_request(store, session)
+    subject = titles.get_plan_heading(store, session) or (request.text if request else "")
     return Digest(
-        topics=_find_topics([*filter(None, [request]), *(m for m, _ in conversation)]),
+        topics=_find_topics([("prompt", subject), *((m.type, m.text) for m, _ in conversation)]),
         decisions=_select_latest(find_cued(key_sentences.DECISION, conversation)),
         tools=dict(Counter(m.tool for m in window if m.type == "call" and m.tool).most_common()),
-        files=sessions.touched_files(store, session, edited_only=True),
+        files=message_ranges.list_edited_files(store, session),
         failed=_select_latest(failures + find_cued(key_sentences.FAILURE, replies)),
         fixed=_select_latest(fixes + find_cued(key_sentences.FIX, replies)),
         left=left[:_MAX_SENTENCES],
@@ -109,16 +114,16 @@ def _select_latest(sentences: _Sentences) -> list[str]:
     return list(dict.fromkeys(text for _, text in newest_first))[:_MAX_SENTENCES][::-1]
 
 
-def _find_topics(conversation: list[Message]) -> list[str]:
+def _find_topics(conversation: list[tuple[str, str]]) -> list[str]:
     """Return the six words of the user's prompts that occur in the most messages, without stop
-    words.
+    words. Each message is given as (type, text).
     """
     typed: dict[str, None] = {}
     message_counts: Counter[str] = Counter()
-    for message in conversation:
-        words = dict.fromkeys(_WORD.findall(message.text[:2000].lower()))
+    for kind, text in conversation:
+        words = dict.fromkeys(_WORD.findall(text[:2000].lower()))
         message_counts.update(words.keys())
-        if message.type != "reply":
+        if kind != "reply":
             typed |= words
     return sorted((w for w in typed if w not in _NO_TOPIC), key=lambda w: -message_counts[w])[
         :_MAX_TOPICS
@@ -127,12 +132,14 @@ def _find_topics(conversation: list[Message]) -> list[str]:
 
 def _describe_commands(window: list[Message]) -> tuple[_Sentences, _Sentences]:
     """Return two lists of (ordinal, sentence): the commands that failed, and those that then passed
-    after edits.
+    after edits. A call that was refused or interrupted did neither.
     """
     failures: _Sentences = []
     fixes: _Sentences = []
     edited_since: dict[str, list[str]] = {}  # by failing command
-    for call, output in pair_calls_with_outputs(window):
+    for call, output in tool_results.pair_with_calls(window):
+        if output.stopped:
+            continue
         command = one_line(call.text.partition("\n")[0].removeprefix(f"{call.tool} "), 80)
         if call.files:
             if call.edits and not output.failed:
@@ -147,21 +154,6 @@ def _describe_commands(window: list[Message]) -> tuple[_Sentences, _Sentences]:
             line = f"`{command}` passed after edits to {', '.join(dict.fromkeys(edited))}"
             fixes.append((output.ordinal, one_line(line, key_sentences.MAX_LENGTH)))
     return failures, fixes
-
-
-def pair_calls_with_outputs(window: list[Message]) -> Iterator[tuple[Message, Message]]:
-    """Yield each tool call with its output. Calls made together are answered in their order."""
-    waiting: list[Message] = []
-    was_answered = False
-    for message in window:
-        if message.type == "call":
-            waiting = [message] if was_answered else [*waiting, message]
-        elif message.type == "output" and (
-            call := next((c for c in waiting if c.tool == message.tool), None)
-        ):
-            waiting.remove(call)
-            yield call, message
-        was_answered = message.type != "call"
 
 
 def _find_error_line(output: str) -> str:

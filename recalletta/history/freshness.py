@@ -102,7 +102,7 @@ def _compute_notes(
     deadline = time.monotonic() + seconds
     changes_by_family = [
         session_changes.read_changes(
-            store, members[0], *members[1:][-_MAX_SUBAGENTS:], latest=_MAX_CALLS
+            store, members[0], *members[1:][-_MAX_SUBAGENTS:], latest=_MAX_CALLS, undone_too=False
         )
         for _, members in families
     ]

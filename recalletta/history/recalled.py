@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 from recalletta import times
 from recalletta.model import SHORT_ID_LENGTH, Session
+from recalletta.store import titles
+from recalletta.store.database import Store
 from recalletta.store.injections import ContextItem
 from recalletta.text import one_line
 
@@ -35,6 +37,14 @@ def format_label(session: Session, at: int, *extra: str | None) -> str:
     return " · ".join(
         filter(None, (session.id[:SHORT_ID_LENGTH], format_owner(session.owner), *known))
     )
+
+
+def format_title(store: Store, session: Session) -> str:
+    """Return a session's title behind a label, so that a name or a plan does not pass for a request."""
+    title = one_line(session.title, 200)
+    if titles.get_name(store, session.id):
+        return f"Named: {title}"
+    return f"Plan: {title}" if titles.get_plan_heading(store, session.id) else f"Asked: {title}"
 
 
 def format_names(names: list[str], limit: int) -> str:

@@ -7,13 +7,12 @@ from dataclasses import dataclass
 
 from recalletta import files, git
 from recalletta.config import Config
-from recalletta.history import digest
+from recalletta.history import tool_results
 from recalletta.history.edits import Edit
 from recalletta.model import Message, Session
 from recalletta.store import message_ranges, projects, sessions
 from recalletta.store.database import Store
 
-_MAX_OUTPUT_DISTANCE = 12  # messages, within which a call is answered
 _WORD = r"""(?>[^\s"']|"[^"\n]*"|'[^'\n]*')++"""
 _COMMITTING = re.compile(rf"\bgit(?> +-[cC] +{_WORD}| +-{_WORD})*+ +(?:commit|revert)(?![\w-])")
 # What git prints for a new commit: "[main 1a2b3c4] The subject".
@@ -54,15 +53,20 @@ class SessionChanges:
         return {path for path in named if path and not re.match(r"/|\w:|\.\./", path)}
 
 
-def read_changes(store: Store, *session_ids: str, latest: int = -1) -> SessionChanges:
+def read_changes(
+    store: Store, *session_ids: str, latest: int = -1, undone_too: bool = True
+) -> SessionChanges:
     """Return these sessions' edits and commit commands, read from their stored tool calls.
 
-    `latest` limits how many of each session's newest calls are read; -1 means all.
+    `latest` limits how many of each session's newest calls are read; -1 means all. The calls of undone
+    turns did run, so they count by default.
     """
     calls = [
         call
         for session in session_ids
-        for call in message_ranges.list_latest_changing_calls(store, session, latest)
+        for call in message_ranges.list_latest_changing_calls(
+            store, session, latest, undone_too=undone_too
+        )
     ]
     calls.sort(key=lambda call: (call.at, call.ordinal))
     commands = (call for call in calls if not call.edits and "git " in call.text)
@@ -126,33 +130,24 @@ def find_checkout(store: Store, config: Config, session: Session, cwd: str) -> g
 
 
 def has_failed(store: Store, edit: Edit) -> bool:
-    """Return whether an editing tool's call failed, and so changed nothing.
+    """Return whether an editing tool's call failed or was stopped, and so changed nothing.
 
     A shell command never counts, since it may have written to a file before it failed.
     """
     if not edit.call.edits:
         return False
-    if not message_ranges.list_around(store, edit.call, _MAX_OUTPUT_DISTANCE, failed_only=True):
+    distance = tool_results.MAX_DISTANCE
+    if not message_ranges.list_around_call(store, edit.call, distance, unsuccessful_only=True):
         return False  # the common case, known without reading the other messages
-    output = _find_output(
-        message_ranges.list_around(store, edit.call, _MAX_OUTPUT_DISTANCE), edit.call
-    )
-    return bool(output and output.failed)
-
-
-def _find_output(around: list[Message], call: Message) -> Message | None:
-    """Return the output that answers a call among the messages around it, or None."""
-    return next(
-        (output for other, output in digest.pair_calls_with_outputs(around) if other.id == call.id),
-        None,
-    )
+    output = tool_results.find_result(store, edit.call)
+    return bool(output and (output.failed or output.stopped))
 
 
 def _parse_commits(store: Store, call: Message) -> Iterator[CommitCommand]:
     """Yield each commit that a git command reported, or one without details if it was quiet."""
-    around = message_ranges.list_around(store, call, _MAX_OUTPUT_DISTANCE)
-    if not (output := _find_output(around, call)):
+    if not (output := tool_results.find_result(store, call)):
         return
+    around = message_ranges.list_around_call(store, call, tool_results.MAX_DISTANCE)
     # Some agents record a command only when it has ended.
     earlier = [m.at for m in around if m.at < output.at and m.ordinal <= call.ordinal]
     during = max(earlier, default=call.at), output.at
@@ -161,5 +156,5 @@ def _parse_commits(store: Store, call: Message) -> Iterator[CommitCommand]:
         found = _SIZE.search(rest)
         size = tuple(int(n or 0) for n in found.groups()) if found else None
         yield CommitCommand(call, during, name, " ".join(subject.split()), size)
-    if not (reports or output.failed):
+    if not (reports or output.failed or output.stopped):
         yield CommitCommand(call, during)

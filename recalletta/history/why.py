@@ -53,7 +53,7 @@ class LineOrigin:
         commit = self.trace.commit
         quotes = {"request": self.request, "task": self.task, "reasoning": self.reasoning}
         found = {"wrote": self.trace.wrote, "lines": self.lines, "led_to": commit and commit.hash}
-        link = commits.evidence_to_json(self.trace.evidence)
+        link = commits.evidence_to_json(self.trace.evidence) | {"undone": self.trace.call.undone}
         return session_json(self.session, project_name) | link | found | quotes
 
 
@@ -214,7 +214,9 @@ def _build_origin(store: Store, trace: Trace) -> LineOrigin | None:
     task = None
     if top.id != session.id:
         task = _quote_messages(requests)
-        prompts = message_ranges.list_prompts_until(store, top.id, call.at, _MAX_REQUESTS)
+        prompts = message_ranges.list_prompts_until(
+            store, top.id, call.at, _MAX_REQUESTS, undone_too=call.undone
+        )
         requests = _trim_to_request(prompts)
     return LineOrigin(
         top,
@@ -231,15 +233,13 @@ def _read_turn(store: Store, call: Message) -> tuple[list[Message], list[Message
 
     The replies are the last two before the call, and the last of its turn.
     """
-    session, ordinal = call.session, call.ordinal
-    requests = _trim_to_request(
-        message_ranges.list_requests_before(store, session, ordinal, _MAX_REQUESTS)
-    )
-    following = message_ranges.get_request_after(store, session, ordinal)
+    ordinal = call.ordinal
+    requests = _trim_to_request(message_ranges.list_requests_before(store, call, _MAX_REQUESTS))
+    following = message_ranges.get_request_after(store, call)
     start = requests[0].ordinal if requests else 0
     end = following.ordinal if following else 2**62
-    before = message_ranges.list_replies_between(store, session, start, ordinal, 2)
-    after = message_ranges.list_replies_between(store, session, ordinal, end, 1)
+    before = message_ranges.list_replies_between(store, call, start, ordinal, 2)
+    after = message_ranges.list_replies_between(store, call, ordinal, end, 1)
     return requests, list({reply.id: reply for reply in before[::-1] + after}.values())
 
 
@@ -263,6 +263,8 @@ def _render_origin(origin: LineOrigin, in_full: bool) -> list[str]:
     """Return the lines that show an origin: with full quotes, or briefly with line ranges."""
     session, trace = origin.session, origin.trace
     facts = [format_label(session, trace.call.at)]
+    if trace.call.undone:
+        facts.append("in a turn that the user undid")
     link = _EVIDENCE_LABELS[trace.evidence]
     if not trace.wrote and trace.evidence != "time":
         link += ", though none of its edits shows this text"

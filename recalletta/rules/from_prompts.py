@@ -86,7 +86,8 @@ def queue_hook_prompt(store: Store, config: Config, prompt: UserPrompt) -> bool:
 def queue_stored_prompts(store: Store, config: Config) -> None:
     """Queue for extraction the newly captured prompts that may hold a rule and are under a day old.
 
-    A stored cursor is advanced, so that each prompt is checked once.
+    First, what was learned from newly undone or retracted prompts is taken back. A stored cursor is
+    advanced, so that each prompt is checked once.
     """
     cursor = _SCREENED.get(store)
     latest = message_ranges.get_latest_sequence(store)
@@ -96,6 +97,10 @@ def queue_stored_prompts(store: Store, config: Config) -> None:
     promising = [message for message in found if _may_hold_rule(message.text)]
     redact = redaction.load(store, config).text if promising else str
     with store.transaction():
+        for session_id in message_ranges.list_sessions_with_withdrawn_prompts(store, cursor):
+            from recalletta.rules import undone_prompts  # slow to load, and seldom needed
+
+            undone_prompts.withdraw(store, session_id)
         for message in promising:
             if session := sessions.get(store, message.session):
                 text = redact(message.text)

@@ -21,7 +21,7 @@ from recalletta.search import checksums, passages, tokenizer
 from recalletta.store import erasure, messages, search_queries
 from recalletta.store.database import Store
 
-VERSION = 3
+VERSION = 4
 _HEAP_BYTES = 48_000_000
 _COMMIT_CHARACTERS = 24_000_000  # the writer's queue has no limit in bytes; commits give it one
 _MIN_FREE_BYTES = 2**20

@@ -4,14 +4,20 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from recalletta.store.database import Store
-from recalletta.store.search_queries import BlockMessage, texts_to_block_end
+from recalletta.store.search_queries import (
+    BULK_TYPES,
+    CONVERSATION_TYPES,
+    BlockMessage,
+    texts_to_block_end,
+)
 
 _WORDS = 120  # in a passage of conversation, roughly
+_DOCUMENT_TYPES = ("plan", "summary")
 
 
 @dataclass
 class Passage:
-    """One document of the index: a stretch of conversation, or all the tool traffic of a block."""
+    """What the index ranks: a stretch of conversation, a plan, a summary or a block's tool traffic."""
 
     first: int  # the number of the message that it starts in
     at: int
@@ -23,7 +29,7 @@ class Passage:
 def passage_texts(store: Store, session: int, first: int, of_tools: bool) -> Iterator[str]:
     """Yield the texts of the messages that a passage was cut from, starting at message `first`.
 
-    `session` is a row key. With `of_tools` these are the block's tool calls and outputs, and
+    `session` is a row key. With `of_tools` these are the block's tool traffic and other bulk, and
     otherwise about a passage's worth of conversation.
     """
     words = 0  # in the messages after the first, which may only have begun the passage
@@ -35,14 +41,21 @@ def passage_texts(store: Store, session: int, first: int, of_tools: bool) -> Ite
                 return
 
 
-def _is_tool(message: BlockMessage) -> bool:
-    """Return whether a message is a tool's call or output."""
-    return message.type in ("call", "output")
+def _list_conversation_words(message: BlockMessage) -> list[str]:
+    """Return the words of a message that count as conversation. Of a plan, only the first do."""
+    words = message.text.split()
+    return words[:_WORDS] if message.type == "plan" else words
 
 
 def cut_into_passages(messages: list[BlockMessage]) -> Iterator[Passage]:
-    """Yield a block's conversation as passages of about equal length, then its tool traffic as one."""
-    conversation = [(m, m.text.split()) for m in messages if not _is_tool(m)]
+    """Yield a block's conversation as passages of about equal length, then its other text.
+
+    Each plan and summary is one passage, and weighs like tool traffic. As conversation, it would
+    outrank what the user said by its bulk.
+    """
+    conversation = [
+        (m, _list_conversation_words(m)) for m in messages if m.type in CONVERSATION_TYPES
+    ]
     total = sum(len(words) for _, words in conversation)
     size = -(-total // max(1, round(total / _WORDS)))  # rounded up
     passage = None
@@ -63,5 +76,8 @@ def cut_into_passages(messages: list[BlockMessage]) -> Iterator[Passage]:
                 passage.prompts.append(passage.conversation[-1])
     if passage:
         yield passage
-    if tools := [message for message in messages if _is_tool(message)]:
+    for message in messages:
+        if message.type in _DOCUMENT_TYPES:
+            yield Passage(message.number, message.at, tools=[message.text])
+    if tools := [m for m in messages if m.type in BULK_TYPES and m.type not in _DOCUMENT_TYPES]:
         yield Passage(tools[0].number, tools[0].at, tools=[message.text for message in tools])

@@ -10,7 +10,7 @@ import msgspec
 from msgspec.structs import replace
 
 from recalletta import merge, times
-from recalletta.model import Message, Session
+from recalletta.model import STRUCTURE_TYPES, Message, Session
 from recalletta.store import meta, outbox, sessions, titles
 from recalletta.store.database import Store, as_json, placeholders
 from recalletta.store.sqlite import compress_text, decompress_text
@@ -81,6 +81,11 @@ def iter_in_order(store: Store, session: str, *, retracted_too: bool = False) ->
             yield message
 
 
+def iter_conversation(store: Store, session: str) -> Iterator[Message]:
+    """Yield a session's messages in order, undone ones too, without its name, to-dos and links."""
+    return (m for m in iter_in_order(store, session) if m.type not in STRUCTURE_TYPES)
+
+
 def list_inherited(
     store: Store, session: Session, scope: sessions.Scope = _EVERYTHING
 ) -> list[Message]:
@@ -93,7 +98,7 @@ def list_inherited(
         if not (parent and scope.is_visible(parent)):
             break
         until = min(until, session.forked_at or 0)
-        found[:0] = (m for m in iter_in_order(store, parent.id) if m.at <= until)
+        found[:0] = (m for m in iter_conversation(store, parent.id) if m.at <= until)
         seen.add(parent.id)
         session = parent
     return found

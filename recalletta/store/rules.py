@@ -120,6 +120,16 @@ def list_superseded_by(store: Store, rule_id: str) -> list[RuleRow]:
     return select(store, "superseded_by = ?", rule_id)
 
 
+def list_overridden_by(store: Store, rule_id: str) -> list[RuleRow]:
+    """Return the rules, of any status, that the rule with this id is recorded as overriding."""
+    return select(store, "id IN (SELECT loser FROM rule_overrides WHERE winner = ?)", rule_id)
+
+
+def list_unquoted_candidates(store: Store, session: str) -> list[RuleRow]:
+    """Return the candidates that were noticed in a session, and have no quote from the user."""
+    return select(store, f"status = 'candidate' AND session = ? AND NOT {EVIDENCED}", session)
+
+
 def list_candidates_stated_before(store: Store, before: int) -> list[RuleRow]:
     """Return the candidates that were last stated before a time."""
     return select(store, "status = 'candidate' AND stated_at < ?", before)

@@ -13,6 +13,9 @@ from recalletta.store.database import Store, placeholders
 from recalletta.store.sqlite import decompress_text
 
 _PAGE = 200
+# The types of message in the two kinds of passage. A plan is in both; see `search.passages`.
+CONVERSATION_TYPES = ("prompt", "task", "reply", "title", "plan")
+BULK_TYPES = ("call", "output", "todos", "link", "summary", "plan")
 
 
 class BlockMessage(NamedTuple):
@@ -58,9 +61,10 @@ def blocks_up_to(store: Store, sequence: int) -> set[tuple[int, int]]:
 
 
 def block_messages(store: Store, session: int, block: int) -> list[BlockMessage]:
-    """Return a block's messages in order, without the retracted ones."""
+    """Return a block's messages in order, without the retracted and the undone ones."""
     query = """SELECT number, type, at, body FROM messages
-        WHERE session = ? AND number >= ? AND number < ? AND NOT retracted AND NOT undone ORDER BY number"""
+        WHERE session = ? AND number >= ? AND number < ? AND NOT retracted AND NOT undone
+        ORDER BY number"""
     rows = store.rows(
         query, session, block * messages.BLOCK_SIZE, (block + 1) * messages.BLOCK_SIZE
     )
@@ -69,10 +73,17 @@ def block_messages(store: Store, session: int, block: int) -> list[BlockMessage]
     ]
 
 
+def build_passage_condition(of_tools: bool) -> str:
+    """Return the SQL condition for the messages in passages of tool traffic, or of conversation."""
+    return (
+        f"type IN {BULK_TYPES if of_tools else CONVERSATION_TYPES} AND NOT retracted AND NOT undone"
+    )
+
+
 def block_conversation(store: Store, session: int, block: int) -> list[tuple[str, int, str]]:
-    """Return (type, time, text) of a block's prompts, tasks and replies, in order."""
-    query = """SELECT type, at, body FROM messages WHERE session = ? AND number >= ? AND number < ?
-        AND type NOT IN ('call', 'output') AND NOT retracted AND NOT undone ORDER BY number"""
+    """Return (type, time, text) of a block's prompts, tasks, replies, plans and name, in order."""
+    query = f"""SELECT type, at, body FROM messages WHERE session = ? AND number >= ? AND number < ?
+        AND {build_passage_condition(of_tools=False)} ORDER BY number"""
     rows = store.rows(
         query, session, block * messages.BLOCK_SIZE, (block + 1) * messages.BLOCK_SIZE
     )
@@ -82,12 +93,12 @@ def block_conversation(store: Store, session: int, block: int) -> list[tuple[str
 def texts_to_block_end(store: Store, session: int, first: int, of_tools: bool) -> Iterator[str]:
     """Return the texts from message number `first` to the end of its block.
 
-    With `of_tools` these are the tool calls and outputs, and otherwise the conversation.
+    With `of_tools` these are the tool traffic and other bulk, and otherwise the conversation.
     """
-    query = """SELECT body FROM messages WHERE session = ? AND number >= ? AND number < ?
-        AND (type IN ('call', 'output')) = ? AND NOT retracted AND NOT undone ORDER BY number"""
+    query = f"""SELECT body FROM messages WHERE session = ? AND number >= ? AND number < ?
+        AND {build_passage_condition(of_tools)} ORDER BY number"""
     block_end = (first // messages.BLOCK_SIZE + 1) * messages.BLOCK_SIZE
-    return map(decompress_text, store.column(query, session, first, block_end, of_tools))
+    return map(decompress_text, store.column(query, session, first, block_end))
 
 
 def keys_in_scope(store: Store, scope: sessions.Scope) -> list[int]:

@@ -106,6 +106,11 @@ def list_pending_extractions(store: Store, project: str | None = None) -> list[T
     return select_pending(store, "project = ? AND kind = ?", project, EXTRACT)
 
 
+def list_extractions(store: Store, session: str) -> list[Task]:
+    """Return the tasks, finished or not, that extract rules from a session's prompts."""
+    return select(store, "session = ? AND kind = ?", session, EXTRACT)
+
+
 def list_due(store: Store, now: int, *, all_kinds: bool) -> list[Task]:
     """Return the pending tasks whose retry time has come: all kinds, or only extractions."""
     return select_pending(store, "due_at <= ? AND (? OR kind = ?)", now, all_kinds, EXTRACT)
@@ -180,6 +185,12 @@ def finish(store: Store, task: Task, actor: str | None, state: State = "done") -
         task.id,
     )
     return bool(finished.rowcount)
+
+
+def delete_extractions(store: Store, session: str, at: int) -> None:
+    """Delete the tasks, finished or not, of the prompt that was typed in a session at a time."""
+    query = "DELETE FROM tasks WHERE session = ? AND kind = ? AND created_at = ?"
+    store.run(query, session, EXTRACT, at)
 
 
 def delete_finished_before(store: Store, before: int) -> None:

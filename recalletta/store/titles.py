@@ -48,9 +48,15 @@ def derive_title(store: Store, session: str) -> str:
 
 
 def get_name(store: Store, session: str) -> str:
-    """Return the name that the user or the agent gave a session, on one line, or ""."""
-    query = f"""SELECT body FROM messages WHERE session = ? AND {IS_INDEXED_TYPE}
-        AND type = 'title' AND NOT retracted ORDER BY position DESC LIMIT 1"""
+    """Return the name that the user or the agent gave a session, on one line, or "".
+
+    The agent's does not count if all the prompts that it was made from are undone.
+    """
+    query = f"""SELECT body FROM messages AS name WHERE session = ?1 AND {IS_INDEXED_TYPE}
+        AND type = 'title' AND NOT retracted AND (tool IS NULL OR 1 IS NOT (
+            SELECT min(undone) FROM messages WHERE session = ?1 AND number < {_MAX_MESSAGES}
+            AND type = 'prompt' AND NOT retracted AND ordinal <= name.position
+        )) ORDER BY position DESC LIMIT 1"""
     body = store.value(query, sessions.primary_key(store, session))
     return "" if body is None else headlines.shorten(decompress_text(body))
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from recalletta.actions.search import INDEX_BEHIND, search_memory
 from recalletta.context import kb_section, start
 from recalletta.history import freshness
-from recalletta.history.recalled import RecalledSession, format_label
+from recalletta.history.recalled import RecalledSession, format_label, format_title
 from recalletta.history.why import explain
 from recalletta.mcp.tool_context import ToolContext
 from recalletta.mcp.tool_declarations.sessions import MAX_SESSIONS
@@ -137,6 +137,6 @@ def _format_results(
             lines.append(f"- {format_session_label(item, project)}")
             if notes.get(item.id):
                 lines.append(f"  Note: {notes[item.id]}")
-            lines.append(f"  Asked: {one_line(item.title, 200)}")
+            lines.append(f"  {format_title(context.store, item)}")
         lines.append(f"  {detail}")
     return lines

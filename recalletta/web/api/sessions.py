@@ -15,7 +15,7 @@ from recalletta.actions.session_steps import (
     list_steps,
     load_messages,
 )
-from recalletta.actions.sessions import find_commits, load_details
+from recalletta.actions.sessions import find_commits, format_usage, load_details, load_structure
 from recalletta.errors import RecallettaError
 from recalletta.history import session_changes
 from recalletta.model import Id, Json, Message
@@ -68,10 +68,11 @@ def get_session(context: RequestContext, request: SessionRequest) -> Json:
     store = context.store
     session = sessions.resolve(store, request.session)
     details = load_details(store, session, Scope())
+    structure = load_structure(store, session, Scope())
     steps = list_steps(store, session.id)
     parent = sessions.get(store, session.parent) if session.parent else None
     injected = {} if session.owner else injections.list_of_session(store, session.id)
-    return (context.session_json(session) | details.digest.to_json()) | {
+    return (context.session_json(session) | details.digest.to_json() | structure.to_json()) | {
         "cwd": session.cwd and abbreviate_home(session.cwd),
         "page": PAGE_STEPS,
         "steps": len(steps),
@@ -83,6 +84,9 @@ def get_session(context: RequestContext, request: SessionRequest) -> Json:
         "edited": sessions.touched_files(store, session.id, edited_only=True)[:_MAX_LISTED],
         "subagents": [context.session_json(each) for each in details.subagents[:_MAX_LISTED]],
         "above": parent and context.session_json(parent),
+        "planning": structure.planned_in and context.session_json(structure.planned_in),
+        "implementing": [context.session_json(each) for each in structure.carried_out_in],
+        "models": format_usage(session),
         "inherited": len(details.inherited),
         "given": [
             {"key": key, "event": each.event, "at": times.to_iso(each.at), "items": len(each.items)}
@@ -156,7 +160,12 @@ def _render_step(store: Store, step: Step, pattern: re.Pattern[str] | None) -> J
     if not (step_messages := load_messages(store, step)):
         return {"type": "gone"}
     first = step_messages[0]
-    header = {"type": first.type, "id": first.id, "at": times.to_iso(first.at)}
+    header = {
+        "type": first.type,
+        "id": first.id,
+        "at": times.to_iso(first.at),
+        "undone": first.undone,
+    }
     if first.type not in ("call", "output"):
         return header | _render_part(first, None, pattern)
     subject = first.text.removeprefix(first.tool or "").lstrip().partition("\n")[0]
@@ -164,6 +173,8 @@ def _render_step(store: Store, step: Step, pattern: re.Pattern[str] | None) -> J
         "tool": one_line(first.tool or "Tool", 40),
         "subject": one_line(", ".join(first.files) or subject, 200),
         "failed": step_messages[-1].failed,
+        "stopped": step_messages[-1].stopped,
+        "exit_status": step_messages[-1].exit_status,
         "edits": first.edits,
         "messages": [{"id": message.id, "type": message.type} for message in step_messages],
     }

@@ -1,6 +1,6 @@
 // The reader: a session's heading, its transcript, and what is known about it.
 
-import { debounced, fill, h, isShortcut } from "../dom.js";
+import { debounced, fill, h, isShortcut, tree } from "../dom.js";
 import { address, capital, clock, moment, number, plural } from "../format.js";
 import { icon } from "../icons.js";
 import {
@@ -173,6 +173,8 @@ function details(page, found, reader) {
       { href: address(`context/${each.key}`) },
       `${capital(each.event)}, ${clock(each.at)}: ${plural(each.items, "item")}`,
     );
+  const related = (other) => h("a", { href: address(`session/${other.id}`) }, title(other));
+  const outside = (href) => tree([["a", { href }]]);
   const prompt = ({ step, text }) =>
     h("button.jump", { type: "button", onclick: () => reader.go(step) }, text || "(empty)");
   return h(
@@ -181,14 +183,12 @@ function details(page, found, reader) {
     h("summary", icon("right"), "About this session"),
     found.summary && part("Summary, by a model", [found.summary]),
     part("Decided", found.digest.decisions),
-    part("Left to do", found.learnings.left),
+    part("Left to do", [...new Set([...found.open_todos, ...found.learnings.left])]),
+    part("Planned in", [found.planning].filter(Boolean).map(related)),
+    part("Carried out in", found.implementing.map(related)),
     commits,
-    part(
-      "Subagents",
-      found.subagents.map((child) =>
-        h("a", { href: address(`session/${child.id}`) }, title(child)),
-      ),
-    ),
+    part("Pull requests", found.pull_requests.map(outside)),
+    part("Subagents", found.subagents.map(related)),
     part(
       "Edited",
       found.edited.map((path) => h("code", path)),
@@ -203,6 +203,7 @@ function details(page, found, reader) {
         ],
         found.contents.map(prompt),
       ),
+    part("Models", found.models),
     part(
       "Session",
       [h("code", found.id.slice(0, 8)), found.cwd && h("code", found.cwd)].filter(Boolean),

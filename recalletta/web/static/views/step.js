@@ -5,6 +5,8 @@ import { address, clock, moment, number } from "../format.js";
 import { icon } from "../icons.js";
 import { acting, agent, badge, failure, iconButton, loading, title } from "../parts.js";
 
+const SPEAKERS = { task: "Task", plan: "Plan", summary: "Summary of the session so far" };
+
 export function step(page, session, shown) {
   if (shown.type === "gone") return h("p.step.quiet", "This message has been removed.");
   if (shown.type === "subagent") {
@@ -20,21 +22,29 @@ export function step(page, session, shown) {
   const fetchPart = (message, part) =>
     page.ask("session/message", { session: session.id, message, part, query: page.query.q ?? "" });
   if (shown.messages) return tool(shown, fetchPart);
-  const who = { prompt: session.owner ?? "You", task: "Task" }[shown.type] ?? agent(session.agent);
+  const who = { ...SPEAKERS, prompt: session.owner ?? "You" }[shown.type] ?? agent(session.agent);
   const link = { href: address(`session/${session.id}`, { m: shown.id }), title: moment(shown.at) };
-  const head = h(".who", h("b", who), h("a", link, clock(shown.at)));
+  const head = h(".who", h("b", who), h("a", link, clock(shown.at)), undone(shown));
   return h(
-    `article.step.said.${shown.type}`,
+    `article.step.said.${shown.type}${shown.undone ? ".undone" : ""}`,
     head,
     text(shown, (part) => fetchPart(shown.id, part)),
   );
+}
+
+const undone = (shown) => shown.undone && badge("undone", "warn");
+
+/** How a call ended, if not well. A call that was refused or interrupted has not failed. */
+function outcome({ stopped, failed, exit_status: status }) {
+  if (stopped) return badge(stopped);
+  return failed && badge(status ? `failed, exit ${status}` : "failed", "bad");
 }
 
 /** Folded, and fetched only when it is opened. */
 function tool(shown, fetchPart) {
   const body = h(".tool-body");
   const label = shown.type === "call" ? shown.tool : `${shown.tool} output`;
-  const ends = shown.failed ? badge("failed", "bad") : shown.edits && badge("edit");
+  const ends = [outcome(shown) || (shown.edits && badge("edit")), undone(shown)];
   const summary = h("summary", icon("right"), h("b", label), h("code", shown.subject), ends);
   const node = h(
     "details.step.tool",
