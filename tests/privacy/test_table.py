@@ -16,6 +16,7 @@ from recalletta.rules import from_prompts
 from recalletta.store import tasks
 from tests.support.commands import data, refused, run
 from tests.support.invokers import AGENT
+from tests.support.machine import git
 from tests.support.transcripts import Claude
 
 SETTINGS = {
@@ -239,3 +240,27 @@ def test_an_agent_cannot_erase_another_private_projects_sessions(world, monkeypa
     for what in ([world.id], ["-r", "vault"], ["--before", "2100"]):
         assert "Only the user" in refused("forget", *what, "--yes")
     assert world.memory.texts(world.past.id)
+
+
+def test_a_short_list_of_tasks_does_not_betray_the_hidden_ones(world, monkeypatch):
+    run("project", "set", world.vault, "--isolated")
+    world.memory.take(Claude(world.home, world.shop).turn("Siempre usa tabuladores en el carrito"))
+    from_prompts.queue_stored_prompts(world.memory.store, config.load())
+    monkeypatch.setenv(*next(iter(AGENT.items())))
+    listed = data("maintenance", "list", "-n", "1")
+    listed += data("maintenance", "dispatch", "--dry-run", "--max", "1")["tasks"]
+    assert [task["project"] for task in listed] == ["acme/shop"] * 2
+
+
+def test_the_users_patterns_apply_to_the_subjects_of_commits(world):
+    session = (
+        Claude(world.home, world.shop).prompt("Add a till").edit("till.py", "TILL = open_till()")
+    )
+    (world.shop / "till.py").write_text("TILL = open_till()\n")
+    git(world.shop, "add", "till.py")
+    git(world.shop, "commit", "-qm", "Close ticket-4711")
+    world.memory.take(session.reply("Added."))
+    run("config", "set", "redact.patterns", "ticket-[0-9]+")
+    commands = [("start",), ("why", "till.py:1"), ("why", "till.py:1", "--json")]
+    assert all("Close [REDACTED:custom]" in world.printed(*command) for command in commands)
+    assert "4711" not in world.printed("show", session.id) + world.printed("resume", session.id)

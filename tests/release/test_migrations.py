@@ -6,8 +6,10 @@ import pytest
 
 from recalletta.store import schema
 from recalletta.store.database import Store
+from recalletta.store.recovery import salvage
 from tests.release import stored
 from tests.release.user import User
+from tests.store.recovery.test_salvage import spoil
 
 
 @pytest.fixture(params=sorted(stored.FOLDER.glob("*")), ids=lambda folder: folder.name)
@@ -44,3 +46,14 @@ def test_an_upgraded_service_has_the_schema_of_a_new_one(release, tmp_path, home
     for path in (upgraded, new):
         User(home).service("keys", "create", "newcomer", "--database", path)
     assert stored.schema(upgraded) == stored.schema(new)
+
+
+def test_rows_that_a_release_wrote_are_salvaged_without_their_tables_root(release, tmp_path):
+    damaged = release / "data/store.db"
+    count = "SELECT count(*) FROM messages"
+    with Store(path=damaged) as store:
+        stored_messages = store.value(count)
+    spoil(damaged, "messages")
+    with Store(path=tmp_path / "new.db") as store:
+        salvage.salvage_into(store, damaged, None)
+        assert store.value(count) == stored_messages > 0

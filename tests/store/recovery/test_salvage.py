@@ -13,8 +13,21 @@ from recalletta import agents, config, redact, times
 from recalletta.actions import rebuild_store
 from recalletta.capture import discovery, importer, pauses, refresh_derived
 from recalletta.errors import RecallettaError
+from recalletta.model import Usage
+from recalletta.retelling import Gap
 from recalletta.search.index import Index
-from recalletta.store import database, erasure, kb, meta, outbox, projects, sqlite
+from recalletta.store import (
+    database,
+    erasure,
+    kb,
+    meta,
+    outbox,
+    projects,
+    responses,
+    retellings,
+    sessions,
+    sqlite,
+)
 from recalletta.store.database import Store
 from recalletta.store.privacy.policy import PAUSED_UNTIL
 from recalletta.store.recovery import salvage
@@ -330,3 +343,21 @@ def test_the_index_heals_from_damage_to_any_file(home, memory, harm, is_wary):
         memory.index.release()  # as the daemon does when no agent is active
         assert memory.found("walrus") == [session.id]
         assert not Index().is_damaged() and Index().is_current(memory.store)
+
+
+def test_tokens_and_gaps_outlive_a_rebuild_without_the_transcript(home):
+    transcript = Claude(home, home).turn("Count the tokens")
+    memory = Memory()
+    with memory.store as store:
+        memory.take(transcript)
+        session = memory.session(transcript.id)
+        session.usage = responses.save(store, session.id, {"first": Usage("opus", 1, input=7)})
+        sessions.save(store, session)
+        retellings.record_gap(store, session.id, Gap.TEXT)
+    transcript.path.unlink()
+    HARMS["header"](store.path)
+    rebuild()
+    with Store() as store:
+        assert sessions.get(store, session.id).usage == session.usage
+        assert responses.exists(store, session.id, "first")
+        assert not retellings.record_gap(store, session.id, Gap.TEXT)

@@ -7,8 +7,11 @@ from msgspec.structs import replace
 
 from recalletta import agents, config
 from recalletta.capture.ingest import Ingest
+from recalletta.model import stable_id
 from recalletta.store import messages, projects
-from tests.support.transcripts import Claude
+from recalletta.store.privacy.policy import Policy
+from recalletta.store.privacy.upload_filter import UploadFilter, Verdict
+from tests.support.transcripts import Claude, Codex
 
 
 def read(replica, transcript):
@@ -57,3 +60,17 @@ def test_a_first_prompt_that_comes_last_is_still_the_first(fleet, ann, ben):
     fleet.sync()
     assert messages.first_request(ben.store, session).text == "Earlier"
     assert messages.last_of_type(ben.store, session, "prompt").text == "Later"
+
+
+@pytest.mark.parametrize("writer", [Claude, Codex])
+def test_an_exclusion_covers_a_pulled_session_once_it_was_read_here_too(
+    fleet, ann, ben, home, writer
+):
+    transcript = writer(home, home / "notes").turn("First", "One")
+    read(ann, transcript)
+    fleet.sync()
+    session = stable_id(transcript.agent, transcript.id)
+    uploads = UploadFilter(ben.store, Policy(exclude=(transcript.cwd,)))
+    assert uploads.check_session(session) == Verdict.ALLOWED
+    read(ben, transcript)
+    assert uploads.check_session(session) == Verdict.BLOCKED

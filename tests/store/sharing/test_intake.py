@@ -339,3 +339,19 @@ def test_the_dashboard_decides_on_a_teammates_rule_and_leaves_their_entry(bob):
         with pytest.raises(RecallettaError, match="read-only"):
             web_kb.save(context, web_kb.SaveRequest("Mine.", page["id"], seen))
     assert bob.rules() == {("Indent with tabs", "active", "eve")}
+
+
+def test_a_link_to_a_plan_leads_only_to_the_same_teammates_session(bob):
+    own = bob.keep(Claude(bob.home, bob.cwd).turn("My own plan"))
+    theirs = stable_id("claude", "planner")
+    send(bob, *session("one", planned_in=own), *session("two", planned_in=theirs))
+    send(bob, *session("planner"))
+    links = dict(bob.sql("SELECT session_id, planned_in FROM sessions"))
+    assert links["one"] not in (own, None) and links["two"] == theirs
+
+
+def test_a_turn_that_a_teammate_brings_back_is_no_longer_undone(bob):
+    head, said = session("one")
+    for undone in (True, False):
+        send(bob, head, msgspec.structs.replace(said, undone=undone))
+        assert [m["undone"] for m in bob.data_of("show", head.id)["messages"]] == [undone]

@@ -571,3 +571,20 @@ def test_an_assistants_new_memory_ends_the_pin_on_every_machine(join, service):
     alice.says("pin", "assistant/home-1")
     assert is_pinned(alice) and is_pinned(laptop)
     assert laptop.data_of("pin", "--pending") == []
+
+
+def test_an_agent_elsewhere_is_not_told_of_a_private_projects_shares_or_containers(
+    join, monkeypatch
+):
+    alice, bob = join("alice").clone("vault"), join("bob")
+    alice.says("correct", RULE)
+    share(alice, bob)
+    alice.says("project", "container", "home")
+    alice.says("project", "set", "--isolated")
+    alice.clone()
+    lists = [
+        ("project", name, *form) for name in ("shares", "container") for form in ([], ["--json"])
+    ]
+    assert all("vault" in alice.says(*command) for command in lists)
+    monkeypatch.setenv(*next(iter(AGENT.items())))
+    assert [command for command in lists if "vault" in alice.says(*command)] == []
