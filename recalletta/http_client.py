@@ -31,13 +31,19 @@ def create_http_client(
 
     The reason is not passed on, since it may quote a password. A local server gets no proxy.
     """
+    import ssl
+
     import httpx  # slow to load, and the other functions are needed without it
 
+    is_local = is_loopback(url)
+    # Loading the certificates takes 50 ms. A context without them trusts no server.
+    needs_no_tls = is_local and url.startswith("http://")
     try:
         return httpx.Client(
             headers=headers | {"User-Agent": f"recalletta/{__version__}"},
             timeout=timeout,
-            trust_env=not is_loopback(url),  # a proxy has no business with a local server
+            trust_env=not is_local,  # a proxy has no business with a local server
+            verify=ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT) if needs_no_tls else True,
         )
     except (ImportError, ValueError, OSError, httpx.InvalidURL):
         return None

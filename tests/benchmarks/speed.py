@@ -29,7 +29,6 @@ from recalletta.search.index import Index
 from recalletta.store.database import Store
 from recalletta.store.sessions import Scope
 
-APPENDS = 9
 REPEATS = 3
 PATIENCE = 120  # seconds; a search that takes longer is cut off, and counts as this
 ISOLATE = Path(__file__).parents[1] / "agents/real/isolate.sh"
@@ -103,7 +102,7 @@ def theirs(history: bench.History, program: Path) -> Figures:
     return Figures(first.cpu_seconds, first.peak_bytes, again, search)
 
 
-def appended(lines: int) -> tuple[float, float]:
+def appended(lines: int, appends: int) -> tuple[float, float]:
     """The longest wait until a line added to a transcript this long is found, and its CPU cost."""
     session = str(uuid.uuid4())
     path = Path.home() / f".claude-live/projects/live/{session}.jsonl"
@@ -119,14 +118,14 @@ def appended(lines: int) -> tuple[float, float]:
     time.sleep(1)
     before, waits, index = daemon_cpu(), [], Index()
     with Store() as store:
-        for _ in range(APPENDS):
+        for _ in range(appends):
             write([word := f"w{uuid.uuid4().hex}"])
             began = time.perf_counter()
             while not engine.search(store, index, word, Scope(), 1):
                 time.sleep(0.02)
             waits.append(time.perf_counter() - began)
             time.sleep(1.2)
-    return max(waits), (daemon_cpu() - before) / APPENDS
+    return max(waits), (daemon_cpu() - before) / appends
 
 
 def measured(
@@ -139,7 +138,7 @@ def measured(
         try:
             mine = ours(history)
             for lines in (sessions // 100 + 1, sessions * 5) if live else ():
-                wait, cpu = appended(lines)
+                wait, cpu = appended(lines, options.appends)
                 value = f"{wait:.2f} s, {cpu * 1000:.0f} ms CPU"
                 report(f"Line {lines + 1:,} searchable", value, "within 1 s, at the same cost")
         finally:
@@ -160,6 +159,7 @@ def main() -> None:
     parser.add_argument("--peer", type=lambda text: Path(text).absolute(), help="agentsview")
     parser.add_argument("--sessions", type=int, default=1000, help="in the smaller history")
     parser.add_argument("--history", type=lambda text: Path(text).resolve(), help="keep them here")
+    parser.add_argument("--appends", type=int, default=9, help="lines to add to a live transcript")
     parser.add_argument("--small-only", action="store_true", help="skip the larger history")
     options = parser.parse_args()
     if options.peer and os.getppid() != 1:

@@ -52,7 +52,7 @@ def test_a_team_loses_nothing_to_a_killed_process_or_a_crashed_database(home):
 
 
 def test_speed_runs_without_its_peer(home):
-    done = benchmark("speed.py", "--sessions=1")
+    done = benchmark("speed.py", "--sessions=1", "--appends=1")
     assert done.returncode == 0, done.stderr
     assert re.search(r"Line 51 searchable +\d", done.stdout)
     assert re.search(r"Search, whole process +\d", done.stdout)

@@ -86,6 +86,7 @@ def pytest_pyfunc_call(pyfuncitem):
     output, delays = folder / "pytest.log", folder / "delays.log"
     command = [ISOLATE, pyfuncitem.funcargs["wheel_python"], "-P", "-m", "pytest", "-q"]
     command += ["-p", "pytest_timeout", "-p", "no:cacheprovider", "--tb=short", "--no-skips"]
+    command += ["-o", "pythonpath="]  # so that the test itself imports the wheel too
     environment = os.environ | {
         "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",
         "RECALLETTA_TEST_AGENTS": str(CLIS),

@@ -7,6 +7,7 @@ import time
 from contextlib import ExitStack
 from pathlib import Path
 
+import recalletta
 from tests.agents.real.runs import PATIENCE, Headless, Terminal
 from tests.agents.real.wheel import PATIENT_HOME
 from tests.support.machine import Machine, eventually
@@ -38,7 +39,7 @@ class Sandbox(Machine):
         super().__init__(home)
         self.data = self.home / ".local/share/recalletta"
         self.env = {"HOME": str(self.home)}
-        self.starts = "forked"  # from the wheel, whereas this process has the source
+        assert Path(recalletta.__file__).is_relative_to(sys.prefix), "this is not the wheel"
         self.repo = self.repository()
         self._folder, self._clis = self.home.parent, clis
         self.service = Service(self._folder / "service")

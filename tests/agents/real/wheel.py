@@ -39,10 +39,10 @@ def _install(wheel: Path, python: Path) -> None:
     pip = ["-m", "pip", "--python", python]
     _python(sys.executable, *pip, "install", "--no-deps", "--no-index", wheel)
     # Dependencies are borrowed. Python reads no .pth file in a folder that is added this way,
-    # so an editable install of the project does not come with them.
+    # so an editable install of the project does not come with them. The project comes last, for `tests`.
     packages = next(venv.glob("lib/python*/site-packages"))
     borrowed = (folder for folder in sys.path if folder.endswith("-packages"))
-    (packages / "borrowed.pth").write_text("\n".join(borrowed) + "\n")
+    (packages / "borrowed.pth").write_text("\n".join([*borrowed, str(PROJECT)]) + "\n")
     for package in ("recalletta", "recalletta_service"):
         origin = _python(python, "-c", f"import {package}; print({package}.__file__)")
         assert Path(origin).is_relative_to(packages), f"{package} is imported from {origin}"
