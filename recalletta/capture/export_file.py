@@ -11,6 +11,7 @@ import msgspec
 from recalletta import config, times
 from recalletta.agents import records
 from recalletta.errors import ImportPaused, RecallettaError
+from recalletta.message_marks import list_marks
 from recalletta.model import ROLES, SHORT_ID_LENGTH, Change, Json, Message, Project, Session
 from recalletta.store import messages, own_output_cleanup, projects, redaction
 from recalletta.store.database import Store
@@ -57,7 +58,8 @@ def _render_message(message: Message) -> str:
     """Return a message as Markdown: under a heading, or in a code fence if it is a tool's."""
     text = to_printable(message.text)
     role = ROLES[message.type]
-    note = " (undone)" if message.undone else ""
+    marks = [mark for mark in list_marks(message) if mark not in _HEADINGS]
+    note = f" ({', '.join(marks)})" if marks else ""
     if role != "tool":
         return f"## {_HEADINGS.get(message.type, role.title())}{note}\n\n{text}\n\n"
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])

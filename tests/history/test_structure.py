@@ -48,6 +48,7 @@ def test_an_undone_turn_is_readable_and_marked(machine, folder, rewound):
     assert [message["undone"] for message in shown] == [False] * 2 + [True] * 4
     assert machine.run("show", rewound.id).stdout.count("(undone)") == 4
     assert read_session(folder, rewound).count(", undone]") == 4
+    assert machine.run("export", "--format", "markdown").stdout.count("(undone)") == 4
 
 
 def test_an_undone_turn_is_given_to_no_agent(machine, folder, begin, rewound):

@@ -15,12 +15,13 @@ from playwright.sync_api import expect
 from recalletta import config, hook_log
 from recalletta.actions import daemon_control
 from recalletta.kb import changes, entries
-from recalletta.model import Project, Version
+from recalletta.model import Project, Usage, Version
 from recalletta.rules import lifecycle
 from recalletta.store import kb, outbox, pins, projects, rules, sessions, summaries
 from recalletta.store.replication.apply import ChangeReceiver
 from recalletta.store.sharing import ShareReceiver
 from tests.store.sharing import test_intake as theirs
+from tests.support.conversation import Conversation
 from tests.support.machine import git
 from tests.support.transcripts import Claude, Codex
 from tests.web import story
@@ -248,6 +249,25 @@ def test_a_quote_opens_where_it_was_said_and_stays_out_of_the_history(tab, machi
     page.locator(".rule", has_text="Use pnpm").get_by_role("link").click()
     expect(page.locator(".step.found")).to_contain_text("Avoid zyxyarn")
     assert "zyxyarn" not in page.url + page.title()
+
+
+def test_a_session_shows_its_structure_and_marks_what_was_undone(tab, memory, repo):
+    source = Conversation(memory.store, repo).say(("prompt", "The importer is too long"))
+    talk = Conversation(memory.store, repo, planned_in=source.id, usage=[Usage(HTML, input=1200)])
+    talk.say(("plan", "# Split the importer"), ("todos", f"- [ ] {HOSTILE}"), ("summary", "Begun."))
+    talk.say(("link", "https://example.com/shop/pull/7"), ("link", "javascript:alert(1)"))
+    talk.answer(talk.call("rm -r src"), "No", stopped="refused")
+    talk.add("prompt", "Rewrite it all instead", undone=True)
+    page = tab.open(f"session/{talk.id}")
+    expect(page.locator(".step")).to_contain_text(["Plan", "Summary", "refused", "undone"])
+    expect(page.locator(".step")).to_have_count(4)
+    about = page.locator(".about-session")
+    expect(about).to_contain_text("1,200 tokens in")
+    expect(about).to_contain_text(HOSTILE)
+    expect(about.get_by_role("link", name="https://example.com/shop/pull/7")).to_be_visible()
+    inspect(tab)
+    about.get_by_role("link", name="The importer is too long").click()
+    expect(page.locator("section", has_text="Carried out in")).to_contain_text("Split the importer")
 
 
 def test_the_reader_outlasts_a_failed_find_and_notices_new_messages(tab, machine, memory, repo):
