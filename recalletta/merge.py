@@ -53,7 +53,7 @@ def _merge_by_kind(old: Any, new: Change) -> Any:
         case Session():
             return _merge_sessions(old, new)
         case Message():
-            best = new if new.revision >= old.revision and not _is_stripped_copy(new, old) else old
+            return _merge_messages(old, new)
         case Rule():
             return _merge_rules(old, new)
         case Entry():
@@ -113,9 +113,18 @@ def _merge_sessions(old: Session, new: Session) -> Session:
     )
 
 
-def _is_stripped_copy(copy: Message, original: Message) -> bool:
-    """Return whether a message is another one without the fields that 0.1.0 drops when it relays it."""
-    return copy == replace(original, call=None, exit_status=None, stopped=None, undone=False)
+def _merge_messages(old: Message, new: Message) -> Message:
+    """Return the copy of a message with the higher revision, or of equal ones the later.
+
+    If that one has none of the fields that 0.1.0 drops when it relays a message, they are kept.
+    """
+    if new.revision != old.revision:
+        return max(old, new, key=lambda message: message.revision)
+    if (new.call, new.exit_status, new.stopped, new.undone) != (None, None, None, False):
+        return new
+    return replace(
+        new, call=old.call, exit_status=old.exit_status, stopped=old.stopped, undone=old.undone
+    )
 
 
 def _merge_projects(old: Project, new: Project) -> Project:

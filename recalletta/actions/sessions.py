@@ -37,15 +37,13 @@ class SessionStructure:
 
     def to_json(self) -> Json:
         """Return the fields that this adds to a session's JSON, with related sessions as ids."""
-        shown: Json = {
+        return {
             "name": self.name,
             "open_todos": self.open_todos,
             "pull_requests": self.pull_requests,
             "carried_out_in": [session.id for session in self.carried_out_in],
+            "planned_in": self.planned_in.id if self.planned_in else None,
         }
-        if self.planned_in:
-            shown["planned_in"] = self.planned_in.id
-        return shown
 
 
 def load_structure(store: Store, session: Session, visible: Scope) -> SessionStructure:

@@ -412,7 +412,7 @@ class Recorder:
         for start, end, position, undone in rewinds:
             for message in messages.list_between(self._store, session.id, start, end):
                 if message.type not in STRUCTURE_TYPES and message.revision[0] >= version:
-                    # A change must raise the revision: see `merge._is_stripped_copy`.
+                    # A change must raise the revision: see `merge._merge_messages`.
                     least = message.revision[2] + int(message.undone != undone)
                     revision = self._make_revision(max(position, least))
                     changed[message.id] = replace(message, undone=undone, revision=revision)

@@ -1,7 +1,7 @@
 """Links a plan to the sessions that carry it out. Links that no agent recorded go by its text."""
 
-from recalletta.model import Message, Session
-from recalletta.store import messages, sessions, structure, titles
+from recalletta.model import Session
+from recalletta.store import sessions, structure
 from recalletta.store.database import Store
 
 
@@ -13,12 +13,12 @@ def find_planning_session(store: Store, session: Session) -> Session | None:
     if session.planned_in:
         source = sessions.get(store, session.planned_in)
         return source if source and source.owner == session.owner else None
-    if not (plan := _get_opening_plan(store, session.id)):
+    if not (plan := structure.get_opening_plan(store, session.id)):
         return None
     same = structure.list_with_same_plan(store, session.project, [plan])
     for other in sorted(same, key=lambda other: -other.at):
         is_earlier = other.at <= plan.at and other.session != session.id
-        if is_earlier and other != _get_opening_plan(store, other.session):
+        if is_earlier and other != structure.get_opening_plan(store, other.session):
             source = sessions.get(store, other.session)
             if source and source.owner == session.owner:
                 return source
@@ -39,9 +39,3 @@ def list_implementing_sessions(store: Store, session: Session) -> list[Session]:
         if (source := find_planning_session(store, other)) and source.id == session.id
     )
     return sorted(found, key=lambda other: other.started_at)
-
-
-def _get_opening_plan(store: Store, session: str) -> Message | None:
-    """Return the plan that a session began with, or None."""
-    key = titles.find_opening_plan(store, session)
-    return None if key is None else messages.get_by_primary_key(store, key)

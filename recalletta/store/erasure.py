@@ -56,6 +56,7 @@ def erase_sessions(store: Store, ids: Iterable[str], *, is_relayed: bool = False
             waiting += (sessions.move_to_spare_id(store, child.id) for child in subagents)
             if pk := sessions.primary_key(store, session):
                 _fingerprint_session(store, session)
+                retellings.link_pasted_plans(store, session)
                 delete_session_rows(store, pk)
             if retellings.retract(store, session, erase=True):
                 schedule_purge(store)

@@ -286,7 +286,8 @@ def apply_remote(
             continue
         pk, number = row[:2]
         old = _from_row(message.session, row[2:])
-        if old == merge.merge_changes(old, message):
+        message = merge.merge_changes(old, message)
+        if message == old:
             continue
         if prefer_queued and message.revision == old.revision and store.value(queued, pk):
             continue

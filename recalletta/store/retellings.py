@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from recalletta import retelling
 from recalletta.model import Message, Session
 from recalletta.retelling import Gap
-from recalletta.store import messages, outbox, sessions, titles
+from recalletta.store import messages, outbox, sessions, structure, titles
 from recalletta.store.database import Store
 
 _RELATED = """WITH RECURSIVE related (id) AS (SELECT ?1
@@ -42,6 +42,25 @@ def set_skipped(store: Store, session: str, is_skipped: bool) -> None:
         store.run(
             "UPDATE session_gaps SET is_skipped = FALSE WHERE session = ? AND is_skipped", session
         )
+
+
+def link_pasted_plans(store: Store, session: str) -> None:
+    """Set `planned_in` in the user's sessions that began with a plan that this one proposed.
+
+    Some agents record no such link. It can be told by the plan's text only until that is erased.
+    """
+    if not (planner := sessions.get_own(store, session)):
+        return
+    opening = structure.get_opening_plan(store, session)
+    proposed = [plan for plan in structure.list_of_type(store, session, "plan") if plan != opening]
+    for copy in structure.list_with_same_plan(store, planner.project, proposed):
+        later = sessions.get_own(store, copy.session)
+        is_pasted = copy.session != session and copy == structure.get_opening_plan(
+            store, copy.session
+        )
+        if later and is_pasted and not later.planned_in:
+            with outbox.muted(store, False):
+                sessions.save(store, replace(later, planned_in=session))
 
 
 def drop_retellings(store: Store, session: Session, arriving: list[Message]) -> list[Message]:

@@ -33,6 +33,12 @@ def list_planned_in(store: Store, session: str) -> list[Session]:
     return sessions.select(store, "planned_in = ?", session)
 
 
+def get_opening_plan(store: Store, session: str) -> Message | None:
+    """Return the plan that a session began with, or None."""
+    key = titles.find_opening_plan(store, session)
+    return None if key is None else messages.get_by_primary_key(store, key)
+
+
 def list_with_same_plan(store: Store, project: str, plans: list[Message]) -> list[Message]:
     """Return a project's plans that have the text of one of these, apart from white space."""
     if not (wanted := {tuple(plan.text.split()) for plan in plans}):

@@ -67,6 +67,9 @@ def test_a_copy_that_the_last_release_relayed_takes_nothing_away(ann):
         assert (
             merge.merge_changes(change, relayed) == merge.merge_changes(relayed, change) == change
         )
+    result = next(message for message in found if message.call)
+    redacted = Message(**strip(msgspec.structs.asdict(result)) | {"text": "[REDACTED:token]"})
+    assert merge.merge_changes(result, redacted) == replace(result, text=redacted.text)
     renamed = Session(**strip(msgspec.structs.asdict(session)) | {"revision": session.revision + 1})
     assert merge.merge_changes(session, renamed) == replace(session, revision=renamed.revision)
 
