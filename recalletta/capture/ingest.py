@@ -279,6 +279,8 @@ class _TranscriptReader:
                         continue
                     if not written_at and (event.usage or event.type in ASIDE_TYPES):
                         written_at = checkpoint.last_at
+                    if not self._agent.transcripts.has_times:
+                        written_at = None  # a time to the minute may lie in a pause that had ended
                     if not message_filter.allowed_when_written(written_at, end, *folders):
                         self._skip_message(event)
                         continue
@@ -294,9 +296,14 @@ class _TranscriptReader:
                     self._tools.record_skipped(event)
             position = checkpoint.position(start)
             self._ordinal = max(self._ordinal + 1, position)
-            at = checkpoint.last_at or facts.started_at or self._file_status.modified // 1_000_000
+            at = checkpoint.last_at or facts.started_at or self._estimate_time(event)
             self._recorder.add(event, position, self._ordinal, max(0, min(at, times.MAX_TIME)))
         return True
+
+    def _estimate_time(self, event: Event) -> int:
+        """Return a time for an event in a transcript that has none: as stored before, else the file's."""
+        stored = self._recorder.find_older_time(event) if isinstance(event, ParsedMessage) else None
+        return stored or self._file_status.modified // 1_000_000
 
     def _skip_message(self, message: ParsedMessage) -> None:
         """Note a message that the policy leaves out as a gap, and hide any later answer to it.

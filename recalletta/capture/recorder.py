@@ -153,6 +153,14 @@ class Recorder:
         """Return whether an older parser has stored a message, with its text."""
         return self._get_older_state(parsed) is False
 
+    def find_older_time(self, parsed: ParsedMessage) -> int | None:
+        """Return the time under which an older parser stored a message, or None if none did."""
+        if not self.was_stored(parsed):
+            return None
+        session = self._session_id()
+        stored = messages.get(self._store, session, stable_id(session, parsed.key))
+        return stored.at if stored else None
+
     def was_hidden(self, parsed: ParsedMessage) -> bool:
         """Return whether a tool's call or result was hidden or removed under an older parser."""
         return parsed.type in ("call", "output") and self._get_older_state(parsed) is True
@@ -293,7 +301,7 @@ class Recorder:
                 self._store, session, batch.continuations, MAX_TOOL_CHARACTERS
             )
             written[session.id] = written.get(session.id, 0) + count
-        if batch.rewinds and (session := sessions.get_own(self._store, self._session_id())):
+        if batch.rewinds and (session := sessions.get_own(self._store, self._resolve_session_id())):
             count = self._write_rewinds(session, batch.rewinds, transcript_key)
             written[session.id] = written.get(session.id, 0) + count
         if batch.usage and (session := sessions.get_own(self._store, self._session_id())):
