@@ -29,7 +29,7 @@ class Transcripts(ABC):
     parser: ClassVar[type[Parser]]
     parser_version: ClassVar[int]  # raise it to have every transcript read again
     forks_by_copying: ClassVar[bool] = False  # a fork repeats its parent's records, keys and all
-    has_times: ClassVar[bool] = True  # the records say when they were written
+    has_times: ClassVar[bool] = True  # all records say exactly when they were written
     records_unattended: ClassVar[bool] = False  # the parser sets `SessionFacts.unattended`
     # One file, directly in a root, holds many sessions. A transcript's path is then
     # `FILE/SESSION`, and its offsets do not count bytes.
@@ -90,6 +90,13 @@ class Transcripts(ABC):
         This finds the working folder of a transcript that does not name one.
         """
         return False
+
+    def list_workspace(self, path: Path) -> list[str]:
+        """Return the folders that the agent's other files name for a transcript; by default none.
+
+        The main folder comes first, or "" if it is not known which that is.
+        """
+        return []
 
     def is_document(self, path: Path) -> bool:
         """Return whether the agent rewrites this file whole, instead of appending to it; by default

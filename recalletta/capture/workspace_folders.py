@@ -3,6 +3,8 @@
 import os
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from recalletta import folder_patterns
 from recalletta.agents.base import Agent
 from recalletta.agents.parser import SessionFacts
@@ -26,18 +28,17 @@ def find(
 ) -> list[str]:
     """Return a session's main folder ("" if unknown), then all others that it may have had open.
 
-    They come from the session's hooks, else from its facts, else from the transcript's `path`. For
-    a removed worktree, they include the excluded or private repositories that it may have come
-    from.
+    They come from the session's hooks, else from the agent's other files, else from its facts, else
+    from the transcript's `path`. For a removed worktree, they include the excluded or private
+    repositories that it may have come from.
     """
     session = stable_id(agent.name, facts.session_id)
     parent = stable_id(agent.name, facts.parent or "")
     from_hooks = workspaces.load_folders(session) or workspaces.load_folders(parent)
-    if from_hooks or facts.cwd:
-        return [
-            *(from_hooks or [facts.cwd]),
-            *_find_restricted_origins(facts, message_filter, lookups),
-        ]
+    named = from_hooks or agent.transcripts.list_workspace(path)
+    if named or facts.cwd:
+        placed = replace(facts, cwd=facts.cwd or named[0])
+        return [*(named or [facts.cwd]), *_find_restricted_origins(placed, message_filter, lookups)]
     known = message_filter.list_folders() | projects.all_local_folders(store)
     matches = sorted(folder for folder in known if agent.transcripts.is_filed_under(path, folder))
     return matches if len(matches) == 1 else ["", *matches]  # `a_b` is filed like `a-b`

@@ -1,15 +1,17 @@
 """Cursor against its documented contract."""
 
+import os
 import re
 
 import pytest
 from msgspec.structs import replace
 
-from recalletta import agents
+from recalletta import agents, times
 from recalletta.model import stable_id
 from recalletta.store import projects
 from recalletta.store.privacy import workspaces
 from tests.support.hosts import Cursor, hook
+from tests.support.reading import list_of_type
 from tests.support.transcripts import Codex
 
 pytestmark = pytest.mark.slow
@@ -121,3 +123,85 @@ def test_a_workspace_is_as_private_as_its_most_private_folder(home, memory):
     workspaces.save_folders(stable_id("cursor", session.id), [session.cwd, known.cwd])
     memory.take(session)
     assert memory.session(session.id).project == vault.id
+
+
+def use(session, tool, **arguments):
+    block = {"type": "tool_use", "name": tool, "input": arguments}
+    return session.add({"role": "assistant", "message": {"content": [block]}})
+
+
+def test_the_mark_of_hidden_thinking_is_no_reply(home, memory):
+    session = Cursor(home, home).turn("go", "Reading.\n\n[REDACTED]").reply("[REDACTED]")
+    session.reply("The log says [REDACTED]")
+    assert memory.take(session) == ["go", "Reading.", "The log says [REDACTED]"]
+
+
+@pytest.mark.parametrize(
+    ("written", "meant"),
+    [
+        ("Monday, Mar 2, 2026, 12:05 AM (UTC+5:30)", "2026-03-01T18:35:00Z"),
+        ("Friday, August 7, 2026, 4:40 PM (UTC-7)", "2026-08-07T23:40:00Z"),
+        ("Friday, Aug 7, 2026, 4:40 PM (UTC)", "2026-08-07T16:40:00Z"),
+    ],
+)
+def test_a_turn_is_dated_by_the_time_in_its_prompt(written, meant, home, memory):
+    session = Cursor(home, home)
+    session.say("user", f"<timestamp>{written}</timestamp>\n<user_query>go</user_query>")
+    memory.take(session.reply("Done."))
+    assert [m.at for m in memory.messages(session.id)] == [times.from_iso(meant)] * 2
+
+
+def test_only_what_the_user_typed_is_a_prompt(home, memory):
+    session = Cursor(home, home)
+    command = (
+        "<cursor_commands>\n--- Cursor Command: tidy ---\nAlways use tabs.\n</cursor_commands>"
+    )
+    session.say("user", f"{command}\n<user_query>the cart</user_query>")
+    session.say("user", "<attached_files><user_query>x</attached_files><user_query>go</user_query>")
+    own = "Queue\n\nImplement the plan as specified, it is attached for your reference. Do NOT edit"
+    session.prompt(own).prompt("Briefly inform the user about the task result and go on.")
+    memory.take(session)
+    assert list_of_type(memory, session, "prompt") == ["/tidy the cart", "go"]
+    hooks = agents.get_agent("cursor").hooks
+    assert hooks.parse(session.payload("beforeSubmitPrompt", prompt=own)).prompt == ""
+
+
+def test_the_plan_and_the_merged_todo_list_are_kept(home, memory):
+    todos = [{"id": "1", "content": "Export"}, {"id": "2", "content": "Import"}]
+    session = use(Cursor(home, home).prompt("go"), "CreatePlan", plan="# Queue", todos=todos)
+    memory.take(session)
+    memory.take(use(session, "TodoWrite", merge=True, todos=[{"id": "1", "status": "completed"}]))
+    assert list_of_type(memory, session, "plan") == ["# Queue"]
+    assert list_of_type(memory, session, "todos") == ["- [x] Export\n- [ ] Import"]
+
+
+def test_a_message_of_unknown_shape_is_counted(home, memory):
+    session = Cursor(home, home).turn("go").add({"role": "user", "message": {"parts": ["words"]}})
+    assert memory.read("cursor", session.path).problem == "1 record not understood"
+
+
+def test_a_prompt_typed_in_the_minute_in_which_a_pause_ended_is_kept(home, machine):
+    session = Cursor(home, home).turn("before", "one")
+    machine.run("pause", "--for", "1h")
+    session.turn("during")
+    machine.run("unpause")
+    minute = times.from_iso("2026-08-07T16:40:00Z")
+    machine.sql(f"UPDATE periods SET started_at = {minute - 1}, ended_at = {minute + 20_000}")
+    stamp = "<timestamp>Friday, Aug 7, 2026, 4:40 PM (UTC)</timestamp>"
+    session.say("user", f"{stamp}<user_query>after</user_query>")
+    machine.run("import")
+    assert sorted(machine.stored()) == ["after", "before", "one"]
+
+
+def test_a_new_parser_keeps_the_time_of_a_turn_that_names_none(home, memory, monkeypatch):
+    session, transcripts = Cursor(home, home).turn("go"), agents.get_agent("cursor").transcripts
+    os.utime(session.path, (1_700_000_000, 1_700_000_000))
+    memory.take(session)
+    monkeypatch.setattr(type(transcripts), "parser_version", transcripts.parser_version + 1)
+    memory.take(session.turn("again"))
+    assert [m.at == 1_700_000_000_000 for m in memory.messages(session.id)] == [
+        True,
+        True,
+        False,
+        False,
+    ]

@@ -11,6 +11,7 @@ from recalletta.model import stable_id
 from recalletta.store import erasure, messages, projects, sessions
 from tests.support.hosts import Empryo, hook
 from tests.support.machine import eventually
+from tests.support.reading import list_undone
 from tests.support.transcripts import Claude, Codex
 
 pytestmark = pytest.mark.slow
@@ -190,3 +191,45 @@ def test_forgetting_spares_an_unread_session_of_the_same_id_but_not_a_copy(home,
     erasure.erase_sessions(memory.store, [stable_id("empryo", "one")])
     assert read("moved", 1000) == read("shop", 2000) == []
     assert read("blog", 2000) == ["in blog"]
+
+
+@pytest.mark.parametrize(
+    ("target", "undone"),
+    [
+        ({"fromMessageId": "u2"}, ["u2", "r2", "u3", "r3"]),
+        ({"fromTurnId": "t2"}, ["u2", "r2", "u3", "r3"]),
+        ({"fromMessageId": "r2"}, ["r2", "u3", "r3"]),
+        ({"fromMessageId": "unknown"}, []),
+    ],
+)
+def test_an_undo_marks_the_later_turns_of_its_own_tab(target, undone, home, memory):
+    session = Empryo(home, home)
+    for n in (1, 2, 3):
+        for kind, key in (("user", f"u{n}"), ("assistant", f"r{n}")):
+            shown = {"id": key, "content": key}
+            session.record(kind, tabId="a", turnId=f"t{n}", status="complete", ui=shown)
+        memory.take(session.prompt("aside", "b").reply("answer", "b"))
+    assert len(memory.take(session.record("ui-truncate", tabId="a", **target).turn("anew"))) == 14
+    assert list_undone(memory, session) == undone
+
+
+def test_a_turn_id_that_all_prompts_share_undoes_nothing(home, memory):
+    session = Empryo(home, home).turn("one").turn("two")
+    assert len(memory.take(session.record("ui-truncate", tabId="a", fromTurnId="t1"))) == 4
+    assert list_undone(memory, session) == []
+
+
+def test_the_title_in_the_log_names_the_session(home, memory):
+    memory.take(session := Empryo(home, home).turn("go").record("title", title="Move the exports"))
+    assert memory.session(session.id).title == "Move the exports"
+
+
+def test_an_undo_spares_another_projects_session_of_the_same_id(home, memory):
+    shop, blog = Empryo(home, home / "shop").turn("tax"), Empryo(home, home / "blog")
+    blog.path.write_text(shop.path.read_text().replace(shop.cwd, blog.cwd))
+    for session in (shop, blog.record("ui-truncate", tabId="a", fromTurnId="t1")):
+        memory.take(session)
+    assert {
+        session.cwd: [m.undone for m in messages.iter_in_order(memory.store, session.id)]
+        for session in sessions.select(memory.store, "TRUE")
+    } == {shop.cwd: [False, False], blog.cwd: [True, True]}

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from typing import ClassVar
 
 from recalletta.agents import content, records
-from recalletta.agents.antigravity.parser import is_prompt, typed_text
-from recalletta.agents.antigravity.transcripts import FULL_NAME, SHORTENED_NAME, TRANSCRIPTS
+from recalletta.agents.antigravity.parser import FULL_NAME, SHORTENED_NAME, is_prompt, typed_text
+from recalletta.agents.antigravity.transcripts import TRANSCRIPTS
 from recalletta.agents.content import as_string
 from recalletta.agents.hooks import (
     HookCall,

@@ -4,25 +4,28 @@ import os
 from collections.abc import Mapping
 from pathlib import Path
 
-from recalletta.agents.antigravity.parser import AntigravityParser, conversation_id
+from recalletta.agents.antigravity import history
+from recalletta.agents.antigravity.parser import (
+    FULL_NAME,
+    SHORTENED_NAME,
+    AntigravityParser,
+    conversation_id,
+)
 from recalletta.agents.transcripts import Transcripts
 from recalletta.model import Json
 
-FULL_NAME = "transcript_full.jsonl"
-SHORTENED_NAME = "transcript.jsonl"
+_EDITIONS = ("antigravity-cli", "antigravity", "antigravity-ide")
 
 
 class AntigravityTranscripts(Transcripts):
     """A full and a shortened JSON-lines file for each session. The full one is preferred."""
 
     parser = AntigravityParser
-    parser_version = 1
+    parser_version = 2
 
     def roots(self, environment: Mapping[str, str]) -> list[Path]:
-        """Return `~/.gemini/antigravity-cli/brain`, which holds the sessions. `environment` is
-        ignored.
-        """
-        return [Path.home() / ".gemini" / "antigravity-cli" / "brain"]
+        """Return the `brain` folders of the CLI and the editors. `environment` is ignored."""
+        return [Path.home() / ".gemini" / edition / "brain" for edition in _EDITIONS]
 
     def is_transcript(self, path: str) -> bool:
         """Return whether a file is a full transcript, or a shortened one with no full one beside it."""
@@ -37,6 +40,10 @@ class AntigravityTranscripts(Transcripts):
     def recognises(self, record: Json) -> bool:
         """Return whether a record has the keys that every Antigravity record has."""
         return {"source", "type", "created_at"} <= record.keys()
+
+    def list_workspace(self, path: Path) -> list[str]:
+        """Return the folders that Antigravity's history of prompts names for a session."""
+        return history.list_workspaces(path)
 
     def stable_name(self, path: str) -> str:
         """Return `SESSION/FILE`, since every session's file has the same name."""

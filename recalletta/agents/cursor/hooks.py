@@ -6,6 +6,7 @@ from typing import ClassVar
 
 from recalletta.agents import content
 from recalletta.agents.content import as_string
+from recalletta.agents.cursor.parser import is_own_prompt
 from recalletta.agents.cursor.transcripts import TRANSCRIPTS
 from recalletta.agents.hooks import (
     COMMON_EVENTS,
@@ -41,6 +42,8 @@ class CursorHooks(Hooks):
             call.session_id = as_string(payload.get("conversation_id")) or call.session_id
             call.folders = content.text_parts(payload.get("workspace_roots") or call.cwd)
             call.cwd = next(iter(call.folders), "")
+            if is_own_prompt(call.prompt):
+                call.prompt = ""
             call.is_reliable = call.kind != "prompt"
             is_first_stop = payload.get("status") == "completed" and not payload.get("loop_count")
             call.accepts_follow_up = call.kind == "turn-end" and is_first_stop

@@ -21,7 +21,7 @@ class CursorTranscripts(Transcripts):
     """One file for each session, in `agent-transcripts/`: JSON lines, or in older versions text."""
 
     parser = CursorParser
-    parser_version = 1
+    parser_version = 2
     has_times = False
 
     def roots(self, environment: Mapping[str, str]) -> list[Path]:

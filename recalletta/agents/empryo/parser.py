@@ -3,18 +3,35 @@
 import os
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 from recalletta import files
 from recalletta.agents import content, records
 from recalletta.agents.content import as_object, as_objects, as_string
 from recalletta.agents.empryo import SESSIONS_FOLDER
-from recalletta.agents.parser import Event, ParsedMessage, Parser, SessionFacts, UnknownRecord
+from recalletta.agents.lookback import Lookback
+from recalletta.agents.parser import (
+    Event,
+    ParsedMessage,
+    Parser,
+    Rewind,
+    SessionFacts,
+    UnknownRecord,
+)
 from recalletta.agents.records import Record
 from recalletta.model import Json
 
-_BOOKKEEPING = frozenset(
-    "system tab title tool-end tool-start turn-checkpoint ui-clear ui-truncate".split()  # noqa: SIM905
-)
+_BOOKKEEPING = ("system", "tab", "tool-end", "tool-start", "turn-checkpoint", "ui-clear")
+
+
+class _Entry(NamedTuple):
+    """The place and ids of a prompt or reply in the log."""
+
+    start: int
+    end: int
+    is_prompt: bool
+    message_id: str
+    turn_id: str
 
 
 class EmpryoParser(Parser):
@@ -24,15 +41,17 @@ class EmpryoParser(Parser):
     """
 
     def __init__(self, path: Path, facts: SessionFacts, memory: Json) -> None:
-        """Resume from the saved `facts` and `memory`, with an empty cache of each tab's newest
-        prompt.
+        """Resume from the saved `facts` and `memory`, with empty caches of each tab's newest
+        prompt and earlier entries.
         """
         super().__init__(path, facts, memory)
         self._prompts: dict[str, Record] = {}  # by tab: the newest prompt seen in this reading
+        self._lookback = Lookback(path)
+        self._entries: dict[str, list[_Entry]] = {}  # by tab: read only for an undo
 
     def feed(self, record: Record) -> Iterator[Event]:
         """Fill in the facts from a header, remember a tab's prompt, or yield it with its completed
-        reply.
+        reply. Also yield the session's title, and what the user undid.
 
         A hidden prompt, and the reply to it, are dropped. Raise `UnknownRecord` for an unknown
         kind.
@@ -49,6 +68,12 @@ class EmpryoParser(Parser):
         elif kind == "assistant":
             if data.get("status") == "complete" and tab in self.memory and not is_hidden(data):
                 yield from self._parse_turn(tab, record)
+        elif kind == "title":
+            title = content.build_title(as_string(data.get("title")), _as_time(data.get("ts")))
+            title.tool = "agent"  # the log is not known to say who chose it
+            yield title
+        elif kind == "ui-truncate":
+            yield from self._undo(tab, record)
         elif kind not in _BOOKKEEPING:
             raise UnknownRecord
 
@@ -92,6 +117,35 @@ class EmpryoParser(Parser):
             visible_text(reply_data),
             _as_time(reply_data.get("ts")),
         )
+
+    def _undo(self, tab: str, truncation: Record) -> Iterator[Rewind]:
+        """Yield a rewind for each of a tab's turns from the one that a truncation names.
+
+        An undone prompt is also dropped from `memory`. A turn's id counts only if one prompt has
+        it, because older logs give the same to all.
+        """
+        entries, data = self._list_entries(tab, truncation.start), truncation.data or {}
+        named = [e for e in entries if e.message_id == data.get("fromMessageId")][:1]
+        named = named or [e for e in entries if e.is_prompt and e.turn_id == data.get("fromTurnId")]
+        if len(named) != 1:
+            return
+        is_prompt_undone = False
+        for entry in entries[entries.index(named[0]) :]:
+            if entry.is_prompt:
+                is_prompt_undone = True
+                self.memory.pop(tab, None)
+            else:  # a turn is stored at its reply's offset, and the prompt takes the first place
+                yield Rewind(entry.start if is_prompt_undone else entry.start + 1, entry.end)
+
+    def _list_entries(self, tab: str, offset: int) -> list[_Entry]:
+        """Return a tab's prompts and replies before the byte `offset`, rereading the log as needed."""
+        for record in self._lookback.read_until(offset):
+            data = record.data or {}
+            if (kind := data.get("k")) in ("user", "assistant"):
+                ids = _record_id(data), as_string(data.get("turnId"))
+                entry = _Entry(record.start, record.end, kind == "user", *ids)
+                self._entries.setdefault(str(data.get("tabId")), []).append(entry)
+        return self._entries.get(tab, [])
 
 
 def _record_id(record: Json) -> str:

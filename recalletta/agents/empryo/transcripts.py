@@ -20,7 +20,7 @@ class EmpryoTranscripts(Transcripts):
     """One JSON-lines log for each session, kept inside the project and not in the home folder."""
 
     parser = EmpryoParser
-    parser_version = 1
+    parser_version = 2
     records_unattended = True
     root_in_projects = SESSIONS_FOLDER
     tags = ("automatic-capture", Empryo.name)

@@ -19,7 +19,7 @@ class GeminiTranscripts(Transcripts):
     """One file for each session, in `chats/`: JSON lines, or in older versions one document."""
 
     parser = GeminiParser
-    parser_version = 1
+    parser_version = 2
 
     def roots(self, environment: Mapping[str, str]) -> list[Path]:
         """Return Gemini's `tmp` folder, and the one that it uses in macOS's sandbox."""

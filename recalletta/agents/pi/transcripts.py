@@ -1,5 +1,6 @@
 """Where pi keeps its transcripts, and how they are recognised."""
 
+import os
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -18,7 +19,7 @@ class PiTranscripts(Transcripts):
     """One JSON-lines file for each session, in `sessions/` or a folder that the user chose."""
 
     parser = PiParser
-    parser_version = 1
+    parser_version = 2
 
     def roots(self, environment: Mapping[str, str]) -> list[Path]:
         """Return pi's usual sessions folder, and any that its environment or settings name."""
@@ -27,8 +28,13 @@ class PiTranscripts(Transcripts):
         return list(dict.fromkeys([usual, moved, _read_session_dir(usual.parent) or usual]))
 
     def is_transcript(self, path: str) -> bool:
-        """Return whether a path is a `.jsonl` file."""
-        return path.endswith(".jsonl")
+        """Return whether a path is a `.jsonl` file, and not the copy of a subagent's events."""
+        return path.endswith(".jsonl") and f"{os.sep}subagent-artifacts{os.sep}" not in path
+
+    def stable_name(self, path: str) -> str:
+        """Return a transcript's file name, with its last folders if it is named like every subagent's."""
+        name = os.path.basename(path)
+        return "/".join(Path(path).parts[-4:]) if name == "session.jsonl" else name
 
     def recognises(self, record: Json) -> bool:
         """Return whether a record is a pi session header."""
