@@ -72,6 +72,7 @@ TRAFFIC = {"cursor": ["call"], "empryo": []}  # what is kept of a tool's use, if
 FOLDER = "/home/dev/src/shop"
 WITHOUT_FOLDER = ("cursor", "antigravity")  # only their hooks tell it
 WITH_TOOLS = ("tools", "legacy", "hooked")  # a shell command, then NOTES.txt is written
+SIDE_ANSWER = "Scripted side answer"  # what the model says when asked for a title or a summary
 NEVER_STORED = (
     "recalletta-context",
     "fixture change was merged",
@@ -79,7 +80,6 @@ NEVER_STORED = (
     "MCPRESULT",
     "conventional commit",
     "environment_context",
-    "Scripted side answer",
     "task-notification",
     "<command-name>",
 )

@@ -20,6 +20,7 @@ from tests.agents.expected import (
     FOLDER,
     NEVER_STORED,
     PLAN,
+    SIDE_ANSWER,
     TRAFFIC,
     WITH_TOOLS,
     WITHOUT_FOLDER,
@@ -90,6 +91,7 @@ def test_a_scenario_is_read_right(sample, home, memory):
     assert (session.agent, session.cwd) == (sample["agent"], FOLDER)
     assert projects.get(memory.store, session.project).name.endswith("shop")
     assert not [text for text in NEVER_STORED for message in found if text in message.text]
+    assert {m.type for m in found if SIDE_ANSWER in m.text} <= {"summary", "title"}
     if sample["scenario"] in WITH_TOOLS:
         traffic = TRAFFIC.get(sample["agent"], ["call", "output"])
         assert [m.type for m in found[1:-1]] == traffic * 2
