@@ -79,6 +79,7 @@ class Rewind(Struct):
     start: int
     end: int | None = None
     undone: bool = True  # False brings them back
+    is_deleted: bool = False  # their records are gone, so what an older parser stored counts too
 
 
 Event = ParsedMessage | Retraction | Rewind

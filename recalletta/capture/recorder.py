@@ -11,11 +11,11 @@ from msgspec.structs import replace
 from recalletta import change_redaction, git
 from recalletta.agents.base import Agent
 from recalletta.agents.parser import Event, ParsedMessage, Retraction, Rewind, SessionFacts
-from recalletta.capture import continued_results, private_projects, removed_worktrees
+from recalletta.capture import continued_results, private_projects, session_project
 from recalletta.capture.checkpoint import Checkpoint
 from recalletta.capture.fork_copies import CopyFinder
 from recalletta.config import Config
-from recalletta.model import STRUCTURE_TYPES, Message, Project, Session, Usage, stable_id
+from recalletta.model import STRUCTURE_TYPES, Message, Session, Usage, stable_id
 from recalletta.retelling import FORGOTTEN_MARK, Gap
 from recalletta.store import (
     earlier_readings,
@@ -29,7 +29,6 @@ from recalletta.store import (
     sessions,
 )
 from recalletta.store.database import Store
-from recalletta.store.projects import inheritance
 from recalletta.store.redaction import Redaction
 from recalletta.text import strip_injected_from_output, strip_noise, to_storable, truncate_middle
 
@@ -52,7 +51,7 @@ class MessageBatch:
     by_owner: dict[str | None, list[Message]] = field(default_factory=dict)  # None: this session
     edits: list[tuple[str, int, str | None]] = field(default_factory=list)  # key, position, text
     continuations: list[continued_results.Continuation] = field(default_factory=list)
-    rewinds: list[tuple[int, int, int, bool]] = field(default_factory=list)  # see `_write_rewinds`
+    rewinds: list[tuple[int, int, int, Rewind]] = field(default_factory=list)  # `_write_rewinds`
     usage: dict[str, Usage] = field(default_factory=dict)  # by the agent's key for the response
     folders: set[str] = field(default_factory=set)  # the folders that the agent moved to
     gap: Gap = Gap.NONE  # what was left out for privacy
@@ -76,6 +75,7 @@ class Recorder:
         self._store, self._config, self._redaction = store, config, redaction
         self._agent, self._checkpoint = agent, checkpoint
         self._place: projects.WorkingFolder | None = None
+        self._is_from_start = not checkpoint.offset
         self._copies = CopyFinder(store, agent, checkpoint)
         self.batch = MessageBatch()
 
@@ -123,10 +123,7 @@ class Recorder:
 
     def _locate_project(self) -> projects.WorkingFolder:
         """Return the repository or folder in which the session began, looking it up only once."""
-        facts = self._facts
-        self._place = self._place or projects.inspect_folder(
-            self._config, to_storable(facts.cwd), facts.remote
-        )
+        self._place = self._place or session_project.locate(self._config, self._facts)
         return self._place
 
     def note_gap(self, gap: Gap) -> None:
@@ -180,7 +177,7 @@ class Recorder:
         if isinstance(event, Rewind):
             start = self._checkpoint.position(event.start)
             end = position if event.end is None else self._checkpoint.position(event.end)
-            self.batch.rewinds.append((start, end, position, event.undone))
+            self.batch.rewinds.append((start, end, position, event))
             return
         if event.usage:
             self._add_usage(event, event.usage, at)
@@ -408,40 +405,26 @@ class Recorder:
         return count
 
     def _write_rewinds(
-        self, session: Session, rewinds: list[tuple[int, int, int, bool]], source: int
+        self, session: Session, rewinds: list[tuple[int, int, int, Rewind]], source: int
     ) -> int:
         """Mark stored messages as undone, or as brought back. Return how many changed.
 
-        Each rewind is (first ordinal, ordinal after the last, its own position, whether undone).
-        What an older parser stored is left alone, so that it can still be retracted as stale.
+        Each rewind is (first ordinal, ordinal after the last, its own position, the event).
+        What an older parser stored is left alone, so that it can still be retracted as stale,
+        unless its records were deleted.
         """
         version = self._agent.transcripts.parser_version
         changed: dict[str, Message] = {}
-        for start, end, position, undone in rewinds:
+        for start, end, position, rewind in rewinds:
+            undone = rewind.undone
             for message in messages.list_between(self._store, session.id, start, end):
-                if message.type not in STRUCTURE_TYPES and message.revision[0] >= version:
+                is_stale = message.revision[0] < version and not rewind.is_deleted
+                if message.type not in STRUCTURE_TYPES and not is_stale:
                     # A change must raise the revision: see `merge._merge_messages`.
                     least = message.revision[2] + int(message.undone != undone)
                     revision = self._make_revision(max(position, least))
                     changed[message.id] = replace(message, undone=undone, revision=revision)
         return messages.save(self._store, session, changed.values(), source)
-
-    def _register_project(self, has_other_folders: bool) -> Project:
-        """Return the project of the session's folder, creating it if needed.
-
-        A new project is local-only if the folder may be a removed worktree of a private or excluded
-        one, unless the session `has_other_folders` by which its privacy is judged.
-        """
-        store, where = self._store, self._locate_project()
-        is_guarded = self._config.capture_exclude or inheritance.any_private(store)
-        is_doubtful = (
-            is_guarded and not has_other_folders and removed_worktrees.is_untraceable(self._facts)
-        )
-        if is_doubtful and not projects.find_for_folder(store, where):
-            return projects.save(
-                store, replace(projects.register_folder(store, where), local_only=True)
-            )
-        return projects.register_folder(store, where)
 
     def retract_stale_messages(self, transcript_key: int) -> None:
         """Retract the messages that only an earlier parser version found in this transcript."""
@@ -462,8 +445,8 @@ class Recorder:
 
         `owner` is the agent's id of the session that a fork copied them from, or None for this
         session. A new session's project is registered, and its branch and commit are looked up in
-        git if unknown. `has_other_folders` says that the session has other folders by which its
-        privacy is judged.
+        git if unknown. A misfiled session that is read again moves. `has_other_folders` says that
+        the session has other folders by which its privacy is judged.
         """
         store, facts, name = self._store, self._facts, self._agent.name
         key = self._resolve_session_id(owner)
@@ -492,10 +475,14 @@ class Recorder:
         branch, commit = facts.branch, facts.commit
         if not stored or (facts.cwd and not stored.cwd and not owner):  # a hook may tell it late
             session.cwd = self._redact(facts.cwd)
-            session.project = self._register_project(has_other_folders).id
+            session.project = session_project.register(
+                store, self._config, facts, has_other_folders
+            ).id
             if (checkout := self._locate_project().checkout) and not commit:
                 then, commit = git.head_at(checkout, session.started_at)
                 branch = branch or then
+        elif self._is_from_start and not owner:
+            session.project = session_project.reconsider(store, self._config, session, facts)
         if not (stored and owner):
             session.branch = self._redact(branch) if branch else session.branch
             session.commit = self._redact(commit) if commit else session.commit

@@ -1,6 +1,7 @@
 """Everything that touches git. All of it is read-only and limited in time.
 
-`history` (commits and blame) and `ancestry` (root commits) are loaded only by those who need them.
+`history` (commits and blame), `ancestry` (root commits) and `branches` are loaded only by those who
+need them.
 """
 
 from recalletta.git.checkout import Checkout, find_checkout, why_unreadable
@@ -12,7 +13,7 @@ from recalletta.git.linked_worktrees import (
     path_seen_from_worktrees,
     why_untraceable,
 )
-from recalletta.git.remote_url import normalise_remote
+from recalletta.git.remote_url import is_possible_remote, normalise_remote
 from recalletta.git.status import CheckoutStatus, read_status
 
 __all__ = [
@@ -24,6 +25,7 @@ __all__ = [
     "find_checkout",
     "head_at",
     "head_version",
+    "is_possible_remote",
     "list_worktrees",
     "normalise_remote",
     "path_seen_from_worktrees",

@@ -1,5 +1,6 @@
 """Finds the commits by which a repository is recognised after it has been moved or cloned."""
 
+import re
 from contextlib import suppress
 from functools import lru_cache
 
@@ -11,6 +12,7 @@ from recalletta.git.layout import UnreadableRepository
 
 _WALK_SECONDS = 20.0
 _MAX_ROOTS = 20
+_HASH = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
 
 
 def identifying_commits(checkout: Checkout) -> list[str]:
@@ -37,6 +39,16 @@ def _read_identifying_commits(root: str, _version: object) -> list[str]:
         roots = run_or_raise(root, ["rev-list", "--max-parents=0", *tips], _WALK_SECONDS)
         found += roots.decode().split()[-_MAX_ROOTS:]
     return list(dict.fromkeys(found))
+
+
+def has_commit(checkout: Checkout, commit: str | None) -> bool:
+    """Return whether a repository has the commit with this full hash; False if git cannot tell."""
+    if not (commit and _HASH.fullmatch(commit)):
+        return False
+    try:
+        return bool(commits_present(checkout, frozenset([commit])))
+    except UnreadableRepository:
+        return False
 
 
 def commits_present(checkout: Checkout, commits: frozenset[str]) -> frozenset[str]:

@@ -24,4 +24,10 @@ def normalise_remote(url: str) -> str | None:
     else:
         return None
     path = path.strip("/").lower().removesuffix(".git").strip("/")
-    return f"{host.lower()}/{path}" if path else None
+    remote = f"{host.lower()}/{path}"
+    return remote if is_possible_remote(remote) else None
+
+
+def is_possible_remote(remote: str) -> bool:
+    """Return whether a normalised remote can name a repository, as `github.com/.` cannot."""
+    return bool(remote.partition("/")[2].strip("./"))
