@@ -3,8 +3,10 @@
 import io
 import json
 import os
+import re
 from collections.abc import Iterator
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
@@ -21,6 +23,9 @@ _BUFFER = 2**18
 _TAIL_BYTES, _TAIL_LINES = 2**17, 16
 
 _decode = msgspec.json.Decoder().decode
+_decode_first = json.JSONDecoder(strict=False).raw_decode
+_OUTERMOST_OBJECT = re.compile(rb'(?<![:,\[\s])\{"')  # an inner one follows `:`, `,` or `[`
+_MAX_GLUED_GUESSES = 16
 
 
 class Record(NamedTuple):
@@ -55,7 +60,7 @@ def read_json_lines(path: Path, offset: int = 0) -> Iterator[Record]:
     """Yield a record for each line from the byte `offset` on, decompressing a `.zst` file.
 
     A broken or oversized line is a record with no data, and a blank line is skipped. An unfinished
-    last line is left for the next reading.
+    last line is left for the next reading. Records with no line break between them are split.
     """
     with io.BufferedReader(io.FileIO(path), _BUFFER) as file:
         stream = _open_utf8_stream(path, file, offset)
@@ -63,16 +68,71 @@ def read_json_lines(path: Path, offset: int = 0) -> Iterator[Record]:
             start, offset = offset, offset + len(line)
             if len(line) < MAX_RECORD_BYTES or line.endswith(b"\n"):
                 data = parse(line)
+                if data is not None:
+                    yield Record(start, offset, data)
+                elif line.strip():
+                    yield from _split_glued_records(line, start)
                 if data is None and not line.endswith(b"\n"):
                     return
-                if data is not None or line.strip():
-                    yield Record(start, offset, data)
                 continue
             while not line.endswith(b"\n"):
                 if not (line := stream.readline(_BUFFER)):
                     return
                 offset += len(line)
             yield Record(start, offset, None)
+
+
+def _split_glued_records(line: bytes, offset: int) -> Iterator[Record]:
+    """Yield the records of a line at `offset` that is not one JSON object.
+
+    Two writers, or a crash, can leave records with no line break between them. A broken part is a
+    record with no data, unless the line is unfinished and the rest may still come.
+    """
+    text = line.decode("latin-1")  # one character for each byte, so that offsets stay true
+    start = 0
+    while (opening := text.find("{", start)) >= 0 and not line[start:opening].strip():
+        try:
+            end = _decode_first(text, opening)[1]
+        except (ValueError, RecursionError):
+            break
+        yield Record(offset + start, offset + end, parse(line[opening:end]))
+        start = end
+    if not (line.endswith(b"\n") and line[start:].strip()):
+        return
+    for guess in islice(_OUTERMOST_OBJECT.finditer(line, start + 1), _MAX_GLUED_GUESSES):
+        if data := parse(line[guess.start() :]):
+            yield Record(offset + start, offset + guess.start(), None)
+            yield Record(offset + guess.start(), offset + len(line), data)
+            return
+    yield Record(offset + start, offset + len(line), None)
+
+
+def read_record_at(path: Path, offset: int) -> Json:
+    """Return the record that starts at `offset`, or an empty one if it is broken or gone.
+
+    A parser's memory may hold no text, so it keeps the offset of a record that it will need again.
+    """
+    record = next(read_json_lines(path, offset), None)
+    return (record.data or {}) if record else {}
+
+
+def find_record(path: Path, field: str, value: str, before: int) -> int | None:
+    """Return the offset of the last record before `before` whose `field` is `value`, or None.
+
+    Only the lines that have the value in them are parsed.
+    """
+    wanted, found, offset = value.encode(errors="replace"), None, 0
+    with io.BufferedReader(io.FileIO(path), _BUFFER) as file:
+        stream = _open_utf8_stream(path, file, 0)
+        while offset < before and (line := stream.readline(MAX_RECORD_BYTES)):
+            if wanted in line:
+                data = parse(line)
+                in_line = [Record(offset, 0, data)] if data else _split_glued_records(line, offset)
+                for record in in_line:
+                    if record.start < before and (record.data or {}).get(field) == value:
+                        found = record.start
+            offset += len(line)
+    return found
 
 
 def has_partial_last_line(path: Path, offset: int) -> bool:

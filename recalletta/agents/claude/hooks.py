@@ -3,7 +3,7 @@
 from typing import ClassVar
 
 from recalletta.agents.claude import ClaudeProcess
-from recalletta.agents.claude.parser import NOT_TYPED, RELAYED, strip_additions
+from recalletta.agents.claude.user_text import read_hook_prompt
 from recalletta.agents.hooks import HookCall, Hooks
 from recalletta.model import Json
 
@@ -28,9 +28,8 @@ class ClaudeHooks(Hooks):
         typed it.
         """
         if call := super().parse(payload):
-            prompt = strip_additions(call.prompt).strip()
-            is_own = payload.get("source") in (None, "user", "sdk") and not RELAYED.match(prompt)
-            call.prompt = prompt if is_own and not prompt.startswith(NOT_TYPED) else ""
+            is_own = payload.get("source") in (None, "user", "sdk")
+            call.prompt = read_hook_prompt(call.prompt) if is_own else ""
         return call
 
 
