@@ -49,6 +49,12 @@ class Transcripts(ABC):
     def recognises(self, record: Json) -> bool:
         """Return whether a record from the start of an unknown file is in this agent's format."""
 
+    def has_subfolders(self, root: str) -> bool:
+        """Return whether transcripts lie in the folders below a root; by default, unless they share
+        files.
+        """
+        return not self.shares_files
+
     def status(self, path: str) -> TranscriptStatus | None:
         """Return a transcript's size, modification time and inode, or None if it is missing or not
         a file.

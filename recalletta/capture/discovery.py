@@ -69,7 +69,7 @@ def walk_files(folder: str, *, is_deep: bool = True) -> Iterator[os.DirEntry[str
 def find_transcripts(agent: Agent, roots: Iterable[str]) -> Iterator[Transcript]:
     """Yield every transcript of an agent below these roots."""
     for root in roots:
-        for entry in walk_files(root, is_deep=not agent.transcripts.shares_files):
+        for entry in walk_files(root, is_deep=agent.transcripts.has_subfolders(root)):
             with suppress(OSError):
                 if agent.transcripts.is_transcript(entry.path):
                     yield from list_in_file(agent, entry.path)

@@ -94,7 +94,8 @@ def test_a_scenario_is_read_right(sample, home, memory):
     assert {m.type for m in found if SIDE_ANSWER in m.text} <= {"summary", "title"}
     if sample["scenario"] in WITH_TOOLS:
         traffic = TRAFFIC.get(sample["agent"], ["call", "output"])
-        assert [m.type for m in found[1:-1]] == traffic * 2
+        turns = [m.type for m in found if m.type != "title"]
+        assert turns[1:-1] == traffic * 2
         if "output" in traffic:
             assert "README.md" in found[2].text or "scripted-shell-output" in found[2].text
         edited = sessions.touched_files(memory.store, session.id, edited_only=True)

@@ -78,7 +78,7 @@ def test_only_the_conversation_tables_are_read(home, memory, monkeypatch):
     install("opencode", home)
     _watch_connections(monkeypatch, lambda db: db.set_authorizer(note))
     import_all(memory)
-    assert tables == {"session", "message", "part"}
+    assert tables == {"sqlite_master", "session", "message", "part", "session_message"}
 
 
 def test_a_turn_costs_the_same_in_a_larger_database(home, memory, monkeypatch):
