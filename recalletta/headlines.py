@@ -93,7 +93,7 @@ def from_request(text: str) -> Headline:
     words = _MARKUP.sub("", "\n".join(paragraphs))
     if (role := _ROLE.match(words)) and _judge(words[role.end() :]) is Meaning.CLEAR:
         words = words[role.end() :]
-    return Headline(shorten(words), _judge(words))
+    return Headline(shorten(words.rstrip(":")), _judge(words))
 
 
 def from_plan(text: str) -> Headline:

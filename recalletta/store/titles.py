@@ -94,7 +94,7 @@ def _read(store: Store, rows: list[_Row], *types: str) -> Iterator[Headline]:
     """Yield the headlines of the first messages of these types.
 
     A terse request counts as clear if it set the agent to work. In any language, that tells
-    "fix tests" from "good morning". A bare command that did so is joined with the first reply.
+    "fix tests" from "good morning". So does a bare command, once later words explain it.
     """
     steps = [row for row in rows if row.type != "reply"]
     led_to_work = {row.key for row, following in pairwise(steps) if following.type == "call"}
@@ -103,12 +103,21 @@ def _read(store: Store, rows: list[_Row], *types: str) -> Iterator[Headline]:
         if headline.meaning in (Meaning.TERSE, Meaning.COMMAND) and row.key in led_to_work:
             headline = Headline(headline.text, Meaning.CLEAR)
         elif headline.meaning is Meaning.BARE_COMMAND and row.key in led_to_work:
-            replies = _read(store, rows[rows.index(row) :], "reply")
-            if reply := next((each for each in replies if each.text), None):
-                headline = Headline(
-                    headlines.shorten(f"{headline.text}: {reply.text}"), reply.meaning
-                )
+            headline = _explain_command(store, headline, rows[rows.index(row) + 1 :])
         yield headline
+
+
+def _explain_command(store: Store, command: Headline, later: list[_Row]) -> Headline:
+    """Return a bare command joined with the next prompt that says something, else the next reply.
+
+    If there is neither, return it as it is.
+    """
+    for kind in ("prompt", "reply"):
+        for row in [row for row in later if row.type == kind][:_MAX_TEXTS]:
+            words = _read_headline(store, row)
+            if words.meaning is Meaning.CLEAR:
+                return Headline(headlines.shorten(f"{command.text}: {words.text}"), Meaning.CLEAR)
+    return command
 
 
 def _read_headline(store: Store, row: _Row) -> Headline:

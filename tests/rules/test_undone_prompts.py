@@ -6,6 +6,7 @@ from recalletta import config, times
 from recalletta.rules import from_prompts, lifecycle, unattended
 from recalletta.store import rules, tasks
 from tests.support.conversation import Conversation
+from tests.support.transcripts import Codex
 
 PNPM, NPM = "Always use pnpm, never npm.", "Always use npm, never pnpm."
 UNDONE, RETRACTED = {"undone": True}, {"retracted": True, "text": ""}
@@ -94,3 +95,18 @@ def test_a_prompt_that_waits_for_a_model_is_dropped(teacher, type_prompt):
     assert tasks.list_pending(teacher.store)
     take_back()
     assert tasks.list_pending(teacher.store) == []
+
+
+def test_a_rollback_in_a_transcript_takes_back_what_the_hook_learned(teacher, home, memory):
+    work = Codex(home, teacher.repo).turn("Speed up the cart page").turn(PNPM)
+    memory.take(work)
+    session = memory.session(work.id).id
+    unattended.record(session, is_attended=True)
+    heard = from_prompts.UserPrompt(session, work.cwd, PNPM, times.now())
+    from_prompts.queue_hook_prompt(memory.store, config.load(), heard)
+    learn(memory.store)
+    assert len(rules.list_with_evidence(memory.store)) == 1
+    work.item("event_msg", type="thread_rolled_back", num_turns=1)
+    memory.take(work)
+    learn(memory.store)
+    assert rules.list_all(memory.store) == []

@@ -66,10 +66,11 @@ def test_a_terse_prompt_counts_if_it_set_the_agent_to_work(talk, terse):
     assert talk.session.title == terse
 
 
-def test_a_bare_command_that_did_work_is_explained_by_the_reply(talk):
+def test_a_bare_command_that_did_work_is_explained_by_later_words(talk):
     talk.say(("prompt", "/audit"), ("reply", "I will check the licences."), ("call", "Bash ls"))
-    talk.say(("prompt", "Explain the third one"))
     assert talk.session.title == "/audit: I will check the licences."
+    talk.say(("prompt", "Replace the unlicensed parser"))
+    assert talk.session.title == "/audit: Replace the unlicensed parser"
 
 
 @pytest.mark.parametrize(
@@ -95,6 +96,15 @@ def test_a_title_improves_as_the_session_grows(talk):
 def test_an_undone_turn_gives_no_title(talk):
     undone = talk.add("prompt", "Rewrite the shop in Rust")
     talk.add("prompt", REQUEST)
+    talk.revise(undone, undone=True)
+    assert talk.session.title == REQUEST
+
+
+def test_the_agents_name_for_an_undone_start_is_dropped(talk):
+    undone = talk.add("prompt", "Rewrite the shop in Rust")
+    talk.add("title", "Rust rewrite", tool="agent")
+    talk.add("prompt", REQUEST)
+    assert talk.session.title == "Rust rewrite"
     talk.revise(undone, undone=True)
     assert talk.session.title == REQUEST
 
