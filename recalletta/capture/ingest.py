@@ -233,15 +233,12 @@ class _TranscriptReader:
             return False
         scratch = Checkpoint()
         parser = self._agent.transcripts.parser(self._path, scratch.facts, scratch.memory)
+        end = 0
         for record in self._agent.transcripts.records(self._path, 0):
-            new_messages = [
-                e
-                for e in _parse_record(parser, record, scratch)
-                if isinstance(e, ParsedMessage) and _is_new_turn(e)
-            ]
-            if record.end > size and (new_messages or parser.has_buffered_messages):
+            end = record.end
+            if any(_is_turn_after(e, end, size) for e in _parse_record(parser, record, scratch)):
                 return False
-        return True
+        return not any(_is_turn_after(event, end, size) for event in parser.flush())
 
     def _record_events(self, events: Iterator[Event], record: Record) -> bool:
         """Add to the batch those events of a record that the privacy policy allows, and update the
@@ -291,7 +288,7 @@ class _TranscriptReader:
                 self._require_known_privacy(workspace)
                 own_record = None if self._is_document else start
                 event.is_hidden = self._tools.should_hide(event, policies, workspace, own_record)
-                if self._recorder.was_hidden(event):
+                if self._recorder.older.was_hidden(event):
                     event.is_hidden = True
                     self._tools.record_skipped(event)
             position = checkpoint.position(start)
@@ -302,7 +299,7 @@ class _TranscriptReader:
 
     def _estimate_time(self, event: Event) -> int:
         """Return a time for an event in a transcript that has none: as stored before, else the file's."""
-        stored = self._recorder.find_older_time(event) if isinstance(event, ParsedMessage) else None
+        stored = self._recorder.older.find_time(event) if isinstance(event, ParsedMessage) else None
         return stored or self._file_status.modified // 1_000_000
 
     def _skip_message(self, message: ParsedMessage) -> None:
@@ -313,7 +310,7 @@ class _TranscriptReader:
         self._tools.record_skipped(message)
         if not message.usage:
             self._recorder.note_gap(Gap.SESSION)
-        if self._recorder.was_stored(message):
+        if self._recorder.older.was_stored(message):
             self._checkpoint.sweep = False
 
     def _require_known_privacy(self, folders: tuple[str, ...]) -> None:
@@ -433,9 +430,16 @@ def read_first_folder(agent: Agent, path: str) -> str:
     return scratch.facts.cwd
 
 
-def _is_new_turn(message: ParsedMessage) -> bool:
-    """Return whether a message continues the conversation, as a name or a count of tokens does not."""
-    return not (message.amends or message.usage or message.type in ASIDE_TYPES)
+def _is_turn_after(event: Event, end: int, offset: int) -> bool:
+    """Return whether an event continues the conversation, and was written after a file offset.
+
+    A name or a count of tokens continues nothing. `end` is the end of the record that yielded it.
+    """
+    if not isinstance(event, ParsedMessage):
+        return False
+    if event.amends or event.usage or event.type in ASIDE_TYPES:
+        return False
+    return (event.buffered_from[1] if event.buffered_from else end) > offset
 
 
 def _is_capture_enabled(settings: Config, facts: SessionFacts) -> bool:

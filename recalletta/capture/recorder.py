@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from functools import cached_property, lru_cache
+from functools import lru_cache
 
 from msgspec.structs import replace
 
@@ -14,11 +14,11 @@ from recalletta.agents.parser import Event, ParsedMessage, Retraction, Rewind, S
 from recalletta.capture import continued_results, private_projects, session_project
 from recalletta.capture.checkpoint import Checkpoint
 from recalletta.capture.fork_copies import CopyFinder
+from recalletta.capture.older_messages import OlderMessages
 from recalletta.config import Config
 from recalletta.model import STRUCTURE_TYPES, Message, Session, Usage, stable_id
 from recalletta.retelling import FORGOTTEN_MARK, Gap
 from recalletta.store import (
-    earlier_readings,
     erasure,
     message_order,
     messages,
@@ -76,6 +76,7 @@ class Recorder:
         self._agent, self._checkpoint = agent, checkpoint
         self._place: projects.WorkingFolder | None = None
         self._is_from_start = not checkpoint.offset
+        self.older = OlderMessages(store, agent, checkpoint, self._resolve_session_id)
         self._copies = CopyFinder(store, agent, checkpoint)
         self.batch = MessageBatch()
 
@@ -130,38 +131,6 @@ class Recorder:
         """Note in the batch that something was left out for privacy, so that nothing retells it."""
         self.batch.gap = max(self.batch.gap, gap)
 
-    @cached_property
-    def _older_messages(self) -> dict[str, bool]:
-        """Return, by id, whether each message that an older parser stored here is retracted."""
-        version = self._agent.transcripts.parser_version
-        session = self._resolve_session_id()
-        return earlier_readings.list_from_older_parser(self._store, session, version)
-
-    def _get_older_state(self, parsed: ParsedMessage) -> bool | None:
-        """Return whether an older parser's form of a message is retracted, or None if there is none."""
-        if not self._checkpoint.former or parsed.owner:
-            return None
-        message = stable_id(self._session_id(), parsed.key)
-        if self._agent.transcripts.root_in_projects and message not in self._older_messages:
-            message = stable_id(self._resolve_session_id(), message)  # see `_write_messages`
-        return self._older_messages.get(message)
-
-    def was_stored(self, parsed: ParsedMessage) -> bool:
-        """Return whether an older parser has stored a message, with its text."""
-        return self._get_older_state(parsed) is False
-
-    def find_older_time(self, parsed: ParsedMessage) -> int | None:
-        """Return the time under which an older parser stored a message, or None if none did."""
-        if not self.was_stored(parsed):
-            return None
-        session = self._session_id()
-        stored = messages.get(self._store, session, stable_id(session, parsed.key))
-        return stored.at if stored else None
-
-    def was_hidden(self, parsed: ParsedMessage) -> bool:
-        """Return whether a tool's call or result was hidden or removed under an older parser."""
-        return parsed.type in ("call", "output") and self._get_older_state(parsed) is True
-
     def add(self, event: Event, position: int, ordinal: int, at: int) -> None:
         """Redact an event and add it to the batch, as a message or as an edit or retraction of a
         stored one.
@@ -196,7 +165,7 @@ class Recorder:
         if event.amends:
             self.batch.edits.append((event.key, position, text))
             return
-        if self._copies.is_copy(event, text, at, position, was_stored=self.was_stored(event)):
+        if self._copies.is_copy(event, text, at, position, was_stored=self.older.was_stored(event)):
             if self._copies.has_copied_forgotten:
                 self.note_gap(Gap.SESSION)
             return
@@ -363,8 +332,7 @@ class Recorder:
         found = retellings.drop_retellings(store, session, found)
         if not (found or sessions.get_own(store, session.id)):
             return 0
-        if self._checkpoint.former:
-            found = [*map(self._keep_stored_text, found)]
+        found = [*map(self.older.keep_stored_text, found)]
         project = private_projects.choose_most_private(store, self._config, session, batch.folders)
         if project != session.project:
             private_projects.move_subagents(store, session.id, project)
@@ -373,16 +341,6 @@ class Recorder:
         is_reread = bool(self._checkpoint.former) and not owner  # another message may now be first
         sessions.set_origin(store, session.id, self._checkpoint.origin, replaces=is_reread)
         return count
-
-    def _keep_stored_text(self, message: Message) -> Message:
-        """Return an older parser's form of a message that is hidden now, and any other unchanged.
-
-        What was stored before a privacy choice stays until the user forgets it.
-        """
-        stored = message.retracted and messages.get(self._store, message.session, message.id)
-        if not stored or stored.revision[0] >= message.revision[0]:
-            return message
-        return replace(stored, ordinal=message.ordinal, revision=message.revision)
 
     def _write_edits(
         self, session: Session, edits: list[tuple[str, int, str | None]], transcript_key: int

@@ -313,13 +313,17 @@ def test_the_latest_to_do_list_is_kept(session, stored, memory):
     session.result("TodoWrite", "Saved.", arguments={"todos": todos})
     assert stored("todos") == ["- [x] Parse\n- [ ] Test"]
     for number, subject in enumerate(["Build", "Polish", "Ship"]):
-        session.result("TaskCreate", "Ok", toolUseResult={"task": {"id": number, "subject": subject}})
+        session.result(
+            "TaskCreate", "Ok", toolUseResult={"task": {"id": number, "subject": subject}}
+        )
     stored()
     for number, status in enumerate(["completed", "deleted"]):
         change = {"taskId": str(number), "statusChange": {"to": status}}
         session.result("TaskUpdate", "Ok", toolUseResult=change)
     assert stored("todos") == ["- [x] Build\n- [ ] Ship"]
-    assert "Ship" not in transcript_offsets.get(memory.store, str(session.path), "claude").checkpoint
+    assert (
+        "Ship" not in transcript_offsets.get(memory.store, str(session.path), "claude").checkpoint
+    )
 
 
 def test_summaries_and_pull_requests_are_kept_without_boilerplate(session, stored):
@@ -350,7 +354,9 @@ def test_history_in_the_config_folder_is_a_source(config, home, monkeypatch):
 
 
 def test_records_with_no_line_break_between_them_are_all_read(session, memory):
-    one, two, three = (json.dumps(session.record("user", text), ensure_ascii=False) for text in "é23")
+    one, two, three = (
+        json.dumps(session.record("user", text), ensure_ascii=False) for text in "é23"
+    )
     session.raw(f'{one}{two}\n{{"type":"user","message":"cut sho{three}\n'.encode())
     assert memory.take(session) == ["é", "2", "3"]
     assert discovery.list_problems(memory.store)[0]["problem"] == "1 record not understood"

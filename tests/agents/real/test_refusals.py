@@ -16,7 +16,7 @@ def test_the_reason_for_a_refusal_is_a_prompt_and_a_rule_candidate(sandbox, tmux
 
     def has_chosen_no():  # the dialog ignores keys for its first moments
         lines = claude.output().splitlines()
-        is_chosen = any("❯" in line and line.rstrip().endswith(". No") for line in lines)  # noqa: RUF001
+        is_chosen = any("❯" in line and line.rstrip().endswith(". No") for line in lines)
         if not is_chosen:
             claude.press("Up")
             time.sleep(0.5)
