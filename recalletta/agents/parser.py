@@ -17,6 +17,7 @@ class SessionFacts(Struct, kw_only=True, omit_defaults=True):
     """
 
     session_id: str = ""
+    stored_as: str = ""  # set by ingest: the `session_id` that an older parser found
     cwd: str = ""  # the folder in which the session began
     now_in: str = ""  # the folder in which it works at present, if the agent says
     remote: str | None = None  # the git remote, normalised so that it holds no token

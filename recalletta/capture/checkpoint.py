@@ -104,7 +104,10 @@ def restart_for_new_parser(saved: Checkpoint) -> Checkpoint:
 
     It keeps the link to a fork's parent, since the copied messages are not compared again.
     """
-    old, facts = saved.facts, SessionFacts()
+    old, facts = (
+        saved.facts,
+        SessionFacts(stored_as=saved.facts.session_id or saved.facts.stored_as),
+    )
     if old.relation == "fork":
         facts.parent, facts.relation, facts.forked_at = old.parent, old.relation, old.forked_at
     former = saved.former or FormerReading(saved.offset, saved.origin, facts.forked_at)

@@ -45,7 +45,9 @@ class CopyFinder:
             if not (is_copy or is_incidental):
                 checkpoint.former.has_copies = False
         else:
-            is_copy = self._matches_original(parsed, text, at)
+            # A result among the copies may differ, if the original's was read from a side file.
+            is_copied_result = parsed.type == "output" and checkpoint.is_copying
+            is_copy = self._matches_original(parsed, text, at) or is_copied_result
         if not is_incidental:
             checkpoint.is_copying = is_copy
             if not is_copy:

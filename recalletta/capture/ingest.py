@@ -408,12 +408,17 @@ class _TranscriptReader:
         self._result.problem = row.problem
 
     def _describe_problem(self) -> str | None:
-        """Return a warning about records not understood or a file with no messages, or None."""
+        """Return a warning about records not understood, or None.
+
+        A file that has only bookkeeping records holds no conversation, and gets no warning.
+        """
         checkpoint = self._checkpoint
         skipped = (
             f"{plural(checkpoint.skipped, 'record')} not understood" if checkpoint.skipped else None
         )
-        if self._file_status.size and not (checkpoint.entries or checkpoint.facts.has_import):
+        is_understood = checkpoint.offset and not skipped
+        has_messages = checkpoint.entries or checkpoint.facts.has_import
+        if self._file_status.size and not (has_messages or is_understood):
             return "no messages found" + (f"; {skipped}" if skipped else "")
         return skipped
 

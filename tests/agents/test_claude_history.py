@@ -9,7 +9,7 @@ import pytest
 from recalletta.agents import AGENTS
 from recalletta.capture import discovery
 from recalletta.model import stable_id, sum_by_model
-from recalletta.store import transcript_offsets
+from recalletta.store import erasure, transcript_offsets
 from tests.support.hooks import payload
 from tests.support.transcripts import Claude
 
@@ -116,7 +116,7 @@ def test_a_prompt_queued_during_a_pause_stays_out(session, stored, machine):
     stored()
     machine.run("pause")
     session.queue("enqueue", "a private remark")
-    machine.run("resume")
+    machine.run("unpause")
     session.queue("remove").reply("Done.")
     assert stored("prompt", "reply") == ["fix it", "Done."]
 
@@ -148,7 +148,7 @@ def test_only_the_reason_for_a_refusal_is_a_prompt(text, fields, words, session,
         ("Exit code 2\nthe user said:\nalways use npm", (True, 2, None)),
         ("<tool_use_error>File does not exist.</tool_use_error>", (True, None, None)),
         ("Exit code 137\n[Request interrupted by user for tool use]", (False, 137, "interrupted")),
-        ("The user doesn't want to take this action now. " + STOP, (False, None, "interrupted")),
+        ("The user doesn't want to take this action now. " + STOP, (False, None, "refused")),
         (REFUSAL + STOP, (False, None, "refused")),
         ("Permission to use Bash with command rm x has been denied.", (False, None, "refused")),
         ("PreToolUse:Bash hook error: [check]: not on main", (False, None, "refused")),
@@ -350,7 +350,7 @@ def test_each_response_is_counted_once(session, memory):
 def test_history_in_the_config_folder_is_a_source(config, home, monkeypatch):
     (root := home / config / "claude/projects").mkdir(parents=True)
     monkeypatch.setenv("XDG_CONFIG_HOME", str(home / "moved"))
-    assert root in discovery.list_current_roots(AGENTS["claude"])
+    assert str(root) in discovery.list_current_roots(AGENTS["claude"])
 
 
 def test_records_with_no_line_break_between_them_are_all_read(session, memory):
@@ -395,3 +395,42 @@ def test_reading_in_pieces_stores_the_same_as_reading_whole(seed, home, memory):
         [(m.type, m.text, m.undone) for m in memory.messages(s.id)] for s in (whole, pieces)
     )
     assert first == second
+
+
+def test_a_plan_that_bears_its_planners_id_begins_a_session_of_its_own(session, stored, memory):
+    session.add(session.record("user", HANDOVER, sessionId="planner")).reply("Done.")
+    assert stored("plan", "reply") == [PLAN, "Done."]
+    assert memory.session(session.id).planned_in == stable_id("claude", "planner")
+
+
+def test_a_rereading_does_not_bring_back_a_session_forgotten_under_its_planners_id(session, memory):
+    session.add(session.record("user", HANDOVER, sessionId="planner")).reply("Done.")
+    with pytest.MonkeyPatch.context() as older:
+        older.setattr(type(AGENTS["claude"].transcripts), "parser_version", 1)
+        older.setattr("recalletta.agents.claude.facts._hands_over_plan", lambda _: False)
+        memory.take(session)
+    erasure.erase_sessions(memory.store, [memory.session("planner").id])
+    assert memory.take(session) == memory.texts("planner") == []
+
+
+def test_a_fork_is_still_known_after_an_output_that_came_from_a_file(session, memory):
+    file = session.path.with_suffix("") / "tool-results/b1.txt"
+    file.parent.mkdir(parents=True)
+    file.write_text("all of it")
+    memory.take(session.prompt("test it").result("Bash", preview_of(file)).reply("It passes."))
+    fork = Chained(session.home, session.cwd)
+    for line in session.path.read_text().splitlines():
+        fork.add(json.loads(line) | {"sessionId": fork.id})
+    fork.last = session.last
+    assert memory.take(fork.turn("go on")) == ["go on", "Done."]
+
+
+def test_files_and_records_that_hold_no_conversation_raise_no_alarm(session, machine):
+    session.turn("hello").add({"type": "relocated"}).add({"type": "declined-call"})
+    journal = session.path.with_suffix("") / "subagents/workflows/first/journal.jsonl"
+    journal.parent.mkdir(parents=True)
+    journal.write_text('{"type": "started"}\n')
+    Claude(session.home, session.cwd).add({"type": "summary", "summary": "Cart", "leafUuid": "a"})
+    machine.run("import")
+    assert machine.json("status")["problems"] == []
+    assert len(machine.sessions()) == 1

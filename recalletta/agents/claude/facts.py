@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from recalletta.agents.claude import SCRIPTED_ENTRYPOINTS
+from recalletta.agents.claude import SCRIPTED_ENTRYPOINTS, user_text
 from recalletta.agents.content import as_object, as_string
 from recalletta.agents.parser import SessionFacts
 from recalletta.model import Json
@@ -30,14 +30,23 @@ def _identify_session(facts: SessionFacts, data: Json, path: Path) -> None:
     """Set the session's id in the facts: the record's `sessionId`, else the file's name.
 
     A subagent's records name its parent, so it gets the file's name, and that parent is
-    recorded.
+    recorded. In some versions a pasted plan names the session that made it, and is treated alike.
+    What an older parser stored under that id stays there, since it may have been forgotten.
     """
     session_id = as_string(data.get("sessionId"))
     if data.get("isSidechain") and session_id and path.stem.startswith("agent-"):
         facts.session_id = path.stem
         facts.parent, facts.relation = session_id, "subagent"
+    elif session_id not in ("", path.stem, facts.stored_as) and _hands_over_plan(data):
+        facts.session_id, facts.planned_in = path.stem, session_id
     else:
         facts.session_id = session_id or path.stem
+
+
+def _hands_over_plan(data: Json) -> bool:
+    """Return whether a record holds the plan with which a fresh session begins."""
+    text = user_text.read_text(as_object(data.get("message")).get("content"))
+    return user_text.parse_plan(text, is_marked="planContent" in data) is not None
 
 
 def record_fork(facts: SessionFacts, data: Json, at: int | None) -> str | None:

@@ -11,9 +11,9 @@ from recalletta.agents.content import as_object, as_string
 from recalletta.agents.parser import ParsedMessage
 from recalletta.model import Json, Stopped
 
-_EXIT_STATUS = re.compile(r"(?:Error: )?Exit code:? (-?\d{1,10})\b")
+_EXIT_STATUS = re.compile(r"(?:Error: )?Exit code (-?\d{1,10})\b")
 _REFUSED_BY_USER = re.compile(
-    r"The user doesn.t want to proceed|The agent proposed a plan that was rejected|"
+    r"The user doesn.t want to (proceed|take this action)|The agent proposed a plan that was rejected|"
     r"Permission for this tool use was denied\. The tool use was rejected"
 )
 _REFUSED_BY_RULE = re.compile(
@@ -27,7 +27,7 @@ _REFUSED_BY_HOOK = re.compile(
     r"\w+ operation blocked by hook|Execution stopped by (PreToolUse )?hook"
 )
 _CANCELLED = re.compile(
-    r"The user doesn.t want to take this action|\[Request interrupted|Interrupted by user|"
+    r"\[Request interrupted|Interrupted by user|"
     r"<tool_use_error>(Sibling tool call errored|Cancelled: parallel tool call)"
 )
 _INTERRUPTED_COMMAND = re.compile(r"Exit code \d+\s+\[Request interrupted")
@@ -50,8 +50,8 @@ def parse_result(
 ) -> ParsedMessage:
     """Return the result in a `tool_result` block of the record `data`.
 
-    The instructions that the model gets with a refusal are left out. A large output is read from
-    its file beside the `transcript`.
+    The instructions that the model gets with a refusal are left out, and so are plans and answers,
+    which are messages of their own. A large output is read from its file beside the `transcript`.
     """
     text = strip_additions(content.join_text(block.get("content")))
     failed = bool(block.get("is_error"))
@@ -65,6 +65,8 @@ def parse_result(
         stopped = "interrupted"
     elif tool == "ExitPlanMode" and text.startswith(_PLAN_APPROVED):
         text = "Approved by the user."
+    elif tool == "AskUserQuestion" and _list_answers(block, data):
+        text = "Answered by the user."
     text = _read_side_file(text, transcript) or text
     return content.build_result(
         call_id, at, tool, text, failed, exit_status=exit_status, stopped=stopped
