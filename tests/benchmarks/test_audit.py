@@ -69,7 +69,7 @@ def write_claude(home, repo):
         assistant("r4", {"type": "text", "text": "Shipped."}),
         user("Now drop the table"),  # 15
         user("Now archive the table", parentUuid="u14"),
-        user(PLAN),
+        user(PLAN, planContent=PLAN.partition("\n\n")[2]),
         user("Tool loaded."),
     ]
     parent = None
@@ -237,6 +237,7 @@ def test_what_a_fork_repeats_counts_once(history, export):
 
 def test_a_title_needs_two_telling_words_and_no_preamble():
     empty = ["", "hi", "commit this", "/review 12", "can you help me?", PLAN, "<ide_selection>x y"]
+    empty.append("/ship: Let me start by reading the changes.")
     telling = ["fix tests", "/review the cart's totals", "/srv/shop crashes", "修复购物车测试"]
     assert [title for title in empty + telling if titles.is_empty_of_meaning(title)] == empty
 
@@ -244,6 +245,13 @@ def test_a_title_needs_two_telling_words_and_no_preamble():
 def run_audit(*arguments):
     command = [sys.executable, "-m", "tests.benchmarks.audit", *arguments]
     return subprocess.run(command, capture_output=True, text=True, cwd=Path(__file__).parents[2])
+
+
+@pytest.mark.slow
+def test_recalletta_meets_every_target_on_the_small_history(history):
+    done = run_audit(history, "--examples")
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert "none seen" not in done.stdout
 
 
 @pytest.mark.slow

@@ -15,12 +15,13 @@ _NOTICE = re.compile(
     r"|Stop hook feedback:|Unknown (skill|slash command): \S+\Z|Caveat: The messages below"
 )
 _REFUSAL = re.compile(
-    r"The user doesn't want to (proceed|take this action)|Permission (to use|for) .* denied"
+    r"The user doesn't want to proceed|Permission (to use|for) .* denied"
     r"|PreToolUse:\S+ hook (blocking )?error|Hook PreToolUse:\S+ denied",
     re.DOTALL,
 )
 _CANCELLED = re.compile(
     r"<tool_use_error>(Sibling tool call errored|Cancelled: parallel tool call)"
+    r"|The user doesn't want to take this action right now"
 )
 _INTERRUPTED = re.compile(r"(Exit code \d+\n)?\[Request interrupted by user")
 _STORED_OTHERWISE = {"TodoWrite", "ExitPlanMode", "AskUserQuestion"}
@@ -275,7 +276,7 @@ def _outcomes(text: str, is_error: bool, details: Json) -> frozenset[str]:
         return truth.INTERRUPTED
     if not is_error:
         return truth.OK
-    if _CANCELLED.match(text):  # another call failed, and this one was not let run or finish
+    if _CANCELLED.match(text):  # it was called off, perhaps before it began
         return truth.INTERRUPTED | truth.REFUSED
     return truth.REFUSED if _REFUSAL.match(text) else truth.FAILED
 
@@ -283,6 +284,8 @@ def _outcomes(text: str, is_error: bool, details: Json) -> frozenset[str]:
 def _statuses(text: str, outcomes: frozenset[str], details: Json) -> tuple[int | None, ...]:
     """Return the exit statuses that fit a result. Claude Code writes only those of errors."""
     if outcomes != truth.OK:
+        if told := re.match(r"Exit code: (-?\d+)", text):  # an MCP server's own words
+            return None, int(told[1])
         status = re.match(r"Exit code (-?\d+)", text)
         return (int(status[1]) if status else None,)
     if details.get("returnCodeInterpretation"):  # such as grep's 1, which is no error

@@ -15,6 +15,7 @@ _PREAMBLE = re.compile(
     r"<[\w-]+[ >]|\[Request interrupted|Implement the following plan|A previous agent produced"
     r"|This session is being continued|Operation stopped by hook|Caveat:|Tool loaded"
     r"|Base directory for|[# ]*(AGENTS\.md instructions|Context from my IDE|Files mentioned by)"
+    r"|(/[\w:-]+ )?(Let me|I'll|I will) "  # how an agent opens its reply
 )
 _FILLER = """
     a about again ahead all also an and any are as at be but by can continue could did do does for
