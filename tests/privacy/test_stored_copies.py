@@ -56,7 +56,9 @@ def sessions(home, memory, monkeypatch):
 
 
 def results(memory, session):
-    return [m.text.strip() for m in memory.messages(session.id) if m.type == "output"]
+    """Without the note that stands for an empty result, which 0.1.0 did not store."""
+    texts = (m.text.strip() for m in memory.messages(session.id) if m.type == "output")
+    return [text for text in texts if text != "Process exited with code 0"]
 
 
 def test_the_copies_go_here_and_on_the_service(machine, memory, sessions, uploaded, tmp_path):

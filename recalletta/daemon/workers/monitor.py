@@ -14,6 +14,7 @@ from recalletta.config import Config
 from recalletta.daemon.workers.capture import Capturer
 from recalletta.daemon.workers.worker import Worker
 from recalletta.hooks import handler
+from recalletta.store import pause_periods
 from recalletta.store.database import Store
 from recalletta.store.privacy.policy import Policy
 from recalletta.store.projects import inheritance
@@ -40,6 +41,7 @@ class Monitor:
         self._watcher: FileWatcher | None = None
         self._roots: dict[str, Agent] = {}
         self._policy: Policy | None = None
+        self._ended_periods = 0
         self._poll_at = self._rescan_at = 0.0
 
     def close(self) -> None:
@@ -71,6 +73,9 @@ class Monitor:
             for root in discovery.list_saved_roots(store, agent)
         }
         policy = pauses.sync_periods(store, config.load())
+        if (ended := pause_periods.count_ended(store)) != self._ended_periods:
+            self._ended_periods = ended
+            self._policy = None  # a pause may have begun and ended since the last check
         if policy != self._policy:  # a hook may have failed even to spool, as on a full disk
             for agent in agents.AGENTS.values():
                 for root in spool.list_hooked_roots(store, agent):
