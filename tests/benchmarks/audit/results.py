@@ -18,7 +18,7 @@ _Raw = TypeVar("_Raw", Call, Result)
 
 
 def check_results(family: Family, report: Report) -> None:
-    """Report the results that are lost or wrongly paired, and the calls that end wrongly."""
+    """Report the results that are lost, doubled or wrongly paired, and the wrong endings."""
     calls = [call for conversation in family.conversations for call in conversation.calls]
     results = [result for conversation in family.conversations for result in conversation.results]
     stored_calls = _match(
@@ -38,6 +38,7 @@ def check_results(family: Family, report: Report) -> None:
 
     outputs = [message for message in family.messages if message["type"] == "output"]
     stored_results = _match(results, outputs, is_paired)
+    _check_doubles(outputs, stored_results, report)
     shown: dict[Call, list[Json]] = defaultdict(list)  # the outputs that tell how a call ended
     for result in results:
         report.checked[_PAIRED] += 1
@@ -61,6 +62,17 @@ def check_results(family: Family, report: Report) -> None:
     for call in calls:
         if call.ended:
             _check_ending(call, shown[call], polls.get(call), report)
+
+
+def _check_doubles(outputs: list[Json], stored_results: dict[Result, Json], report: Report) -> None:
+    """Report each spare output that has the time and the text of a result's own output."""
+    used = {output["id"] for output in stored_results.values()}
+    places = {
+        (one["at"], one["text"][:200]): result.place for result, one in stored_results.items()
+    }
+    for output in outputs:
+        if output["id"] not in used and (place := places.get((output["at"], output["text"][:200]))):
+            report.add_fault(_PAIRED, "doubled", place, output["text"])
 
 
 def _check_ending(call: Call, outputs: list[Json], watched: Call | None, report: Report) -> None:
