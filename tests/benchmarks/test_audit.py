@@ -236,6 +236,17 @@ def test_what_a_fork_repeats_counts_once(history, export):
     assert find_faults(history, export) == ["Tokens: equal by model: not equal"]
 
 
+def test_a_result_that_only_a_fork_holds_must_be_stored(history, export):
+    folder, records = write_claude(history, history / "shop")
+    write(folder / f"{CLAUDE}.jsonl", [one | {"sessionId": CLAUDE} for one in records[:3]])
+    write(folder / f"{FORK}.jsonl", [one | {"sessionId": FORK} for one in records])
+    export["f"] = export["c"] | {"id": "f", "session_id": FORK, "usage": []}
+    assert find_faults(history, export) == []
+
+    del export["c8"]
+    assert find_faults(history, export) == ["Results: paired with their calls: lost"]
+
+
 def test_a_title_needs_two_telling_words_and_no_preamble():
     empty = ["", "hi", "commit this", "/review 12", "can you help me?", PLAN, "<ide_selection>x y"]
     empty.append("/ship: Let me start by reading the changes.")

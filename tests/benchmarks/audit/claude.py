@@ -30,23 +30,27 @@ _STORED_OTHERWISE = {"TodoWrite", "ExitPlanMode", "AskUserQuestion"}
 def read_all(home: Path) -> list[Conversation]:
     """Return every transcript in a HOME. A record that several files repeat is in the first."""
     owners: dict[str, str] = {}
+    calls: dict[str, Call] = {}
     roots = home / ".claude/projects", home / ".config/claude/projects"
     files = [file for root in roots for file in root.rglob("*.jsonl")]
     # A shorter file goes first, so that the original usually comes before its fork.
     files.sort(key=lambda file: (file.stat().st_size, file))
-    return [_Reader(file, owners).read() for file in files]
+    return [_Reader(file, owners, calls).read() for file in files]
 
 
 class _Reader:
     """Reads one transcript."""
 
-    def __init__(self, file: Path, owners: dict[str, str]) -> None:
-        """Prepare to read a file. `owners` gains the session of each record that is new."""
+    def __init__(self, file: Path, owners: dict[str, str], calls: dict[str, Call]) -> None:
+        """Prepare to read a file, adding to `owners` each new record's session, and to `calls`.
+
+        All files share both, since a fork may hold the result of a call that its parent made.
+        """
         self.found = Conversation("claude", file.stem, file)
         self.owners = owners
         self.parents: dict[str, str | None] = {}
         self.turns: list[tuple[str, Place]] = []  # the prompts that still stand, by uuid
-        self.calls: dict[str, Call] = {}
+        self.calls = calls
         self.queue: list[Words] = []
         self.absorbed: list[Words] = []  # left the queue, and not yet seen as an attachment
 

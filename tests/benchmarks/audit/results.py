@@ -44,8 +44,8 @@ def check_results(family: Family, report: Report) -> None:
         report.checked[_PAIRED] += 1
         call, output = result.call, stored_results.get(result)
         if not output:
-            if call and result.text.strip() and not call.optional:
-                report.add_fault(_PAIRED, "lost", result.place, f"{call.tool}: {result.text}")
+            if result.text.strip() and not (call and call.optional):
+                report.add_fault(_PAIRED, "lost", result.place, result.text)
             continue
         if not is_paired(result, output):
             cause = "paired with the wrong call" if output.get("call") else "paired with none"
