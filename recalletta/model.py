@@ -58,6 +58,7 @@ STRUCTURE_TYPES: tuple[MessageType, ...] = ("title", "todos", "link")
 ASIDE_TYPES: tuple[MessageType, ...] = (*STRUCTURE_TYPES, "summary")
 ASSISTANT_ID_ENDING = "a551574e"  # of each entry and version made of an assistant's memories
 SHORT_ID_LENGTH = 8
+_TRUNK_BRANCHES = ("main", "master", "trunk", "develop", "HEAD")
 MAX_MODEL_LENGTH = 200
 MAX_USAGE_PARTS = 10_000  # of one session, each for one model and hour
 
@@ -134,6 +135,11 @@ class Session(_Change, tag="session", kw_only=True):
     revision: Count = 0
     planned_in: Id | None = None  # the session that made the plan that this one carries out
     usage: Annotated[list[Usage], Meta(max_length=MAX_USAGE_PARTS)] = []
+
+    @property
+    def feature_branch(self) -> str | None:
+        """Return the session's branch, or None if it has none or one that unrelated work shares."""
+        return None if self.branch in _TRUNK_BRANCHES else self.branch
 
     @property
     def owner(self) -> str | None:

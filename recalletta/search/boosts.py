@@ -8,7 +8,6 @@ from recalletta.store import sessions
 from recalletta.store.database import Store
 
 _HALF_LIFE = times.DAY
-_TRUNKS = (None, "main", "master", "trunk", "develop", "HEAD")  # shared by unrelated work
 _SAME_BRANCH = 0.3
 _SAME_FILES = 0.3
 
@@ -33,7 +32,7 @@ class WorkContext:
     def overlap_boost(self, store: Store, session: Session) -> float:
         """Return a boost from 0 to 0.6 for a session on the same feature branch or the same files."""
         boost = 0.0
-        if self.branch not in _TRUNKS and session.branch == self.branch:
+        if self.branch and session.feature_branch == self.branch:
             boost += _SAME_BRANCH
         if self.files and (edited := sessions.touched_files(store, session.id, edited_only=True)):
             shared = len(self.files.intersection(edited))

@@ -203,7 +203,7 @@ def save(store: Store, session: Session, messages: Iterable[Message], source: in
             numbers += _renumber(store, pk)
         _update_derived(store, pk, numbers, new, bool(changed))
         if changed or new:
-            session = replace(session, title=titles.derive_title(store, session.id))
+            session = replace(session, title=titles.derive_title(store, session))
         sessions.save(store, session)
         outbox.add_session_rows(store, pk, "message", [*changed, *added])
     return len(changed) + sum(not message.retracted for message in new.values())

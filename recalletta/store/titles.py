@@ -3,12 +3,14 @@
 Only the start of a session is read, so this costs the same however long the session grows.
 """
 
+import re
 from collections.abc import Iterator
 from itertools import chain, pairwise
 from typing import NamedTuple
 
 from recalletta import headlines
 from recalletta.headlines import Headline, Meaning
+from recalletta.model import Session
 from recalletta.store import sessions
 from recalletta.store.database import Store
 from recalletta.store.sqlite import decompress_text
@@ -17,6 +19,10 @@ from recalletta.store.sqlite import decompress_text
 IS_INDEXED_TYPE = "type IN ('plan', 'summary', 'title', 'todos', 'link')"
 _MAX_MESSAGES = 400
 _MAX_TEXTS = 20  # of each kind that is tried
+_MAX_VAGUE_LENGTH = 80
+_ABOUT_THE_BRANCH = re.compile(
+    r"\b(?:the|this|our|my) (?:branch|PR|pull request)\b|^/\S+ #?\d+$", re.I
+)
 _MEANINGFUL = (Meaning.TERSE, Meaning.CLEAR)
 
 
@@ -27,14 +33,25 @@ class _Row(NamedTuple):
     type: str
 
 
-def derive_title(store: Store, session: str) -> str:
+def derive_title(store: Store, session: Session) -> str:
     """Return one line that says what a session is about, or "" if it has no text.
 
-    That is its name, else its first plan or prompt that says something, else the best of its task,
-    its terse prompts and its first replies. Undone turns do not count.
+    That is its name, else its best opening line. A short request about "this branch" or "the PR"
+    gets the name of the session's feature branch, which is its real subject.
     """
-    if name := get_name(store, session):
+    if name := get_name(store, session.id):
         return name
+    title = _choose_opening_line(store, session.id)
+    is_vague = len(title) <= _MAX_VAGUE_LENGTH and _ABOUT_THE_BRANCH.search(title)
+    if is_vague and (branch := session.feature_branch) and branch not in title:
+        return headlines.shorten(f"{title} ({branch})")
+    return title
+
+
+def _choose_opening_line(store: Store, session: str) -> str:
+    """Return a session's first plan or prompt that says something, else the best of its task, its
+    terse prompts and its first replies. Undone turns do not count.
+    """
     rows = _list_first_rows(store, session)
     weak: list[Headline] = []
     for headline in chain(_read(store, rows, "prompt", "plan"), _read(store, rows, "task")):

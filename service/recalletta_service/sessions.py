@@ -6,6 +6,7 @@ from msgspec import Meta, Struct
 from msgspec.structs import replace
 
 from recalletta.model import (
+    STRUCTURE_TYPES,
     Count,
     Id,
     Json,
@@ -167,14 +168,19 @@ def read_session(records: Records, id: str, page: Page) -> Json | None:
 
 
 def _read_message_page(records: Records, session: str, page: Page) -> Json:
-    """Return a page of a session's messages, and the offset of the next page (None after the last)."""
+    """Return a page of a session's messages, and the offset of the next page (None after the last).
+
+    Its name, to-do list and links are no turns. They count in offsets, but are left out.
+    """
     shown: list[Json] = []
     size = 0
-    for message in records.iter_session_messages(session, page.offset, page.limit + 1):
-        if len(shown) == page.limit or size >= MAX_PAGE_CHARACTERS:
-            return {"messages": shown, "next_offset": page.offset + len(shown)}
-        shown.append(message_json(message))
-        size += len(message.text)
+    found = records.iter_session_messages(session, page.offset, page.limit + 1)
+    for count, message in enumerate(found):
+        if count == page.limit or size >= MAX_PAGE_CHARACTERS:
+            return {"messages": shown, "next_offset": page.offset + count}
+        if message.type not in STRUCTURE_TYPES:
+            shown.append(message_json(message))
+            size += len(message.text)
     return {"messages": shown, "next_offset": None}
 
 

@@ -3,6 +3,7 @@
 import pytest
 
 from tests.support.conversation import Conversation
+from tests.support.transcripts import Claude
 
 REQUEST = "Make the cart page load faster"
 LOG = "$ make build\ncc -o shop shop.c\nshop.c:3:1: error: expected a declaration"
@@ -112,3 +113,20 @@ def test_the_agents_name_for_an_undone_start_is_dropped(talk):
 def test_a_session_is_found_by_its_name(talk, memory):
     talk.say(("prompt", REQUEST), ("title", "quillfeather launch"))
     assert memory.found("quillfeather") == [talk.session.session_id]
+
+
+@pytest.mark.parametrize(
+    ("branch", "request_text", "title"),
+    [
+        ("faster-cart", "review this branch again", "review this branch again (faster-cart)"),
+        ("main", "review this branch again", "review this branch again"),
+        ("faster-cart", REQUEST, REQUEST),
+    ],
+)
+def test_a_request_about_the_branch_is_titled_with_its_name(
+    memory, home, branch, request_text, title
+):
+    transcript = Claude(home, home)
+    transcript.branch = branch
+    memory.take(transcript.turn(request_text))
+    assert memory.session(transcript.id).title == title

@@ -112,7 +112,7 @@ class ShareReceiver:
         local.project = share.project
         local.parent = self._resolve_link(share, remote.parent)
         local.planned_in = self._resolve_link(share, remote.planned_in)
-        local.title = local.title or titles.derive_title(store, local.id)  # a fork may have none
+        local.title = local.title or titles.derive_title(store, local)  # a fork may have none
         if stored and merge.removes_text(stored, local):
             erasure.schedule_purge(store)
         pk = sessions.upsert(store, local)
@@ -179,7 +179,7 @@ class ShareReceiver:
             self._unpin_changed(session, spare)
             sessions.upsert(
                 store,
-                replace(session, title=session.title or titles.derive_title(store, session.id)),
+                replace(session, title=session.title or titles.derive_title(store, session)),
             )
 
 

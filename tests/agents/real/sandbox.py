@@ -8,7 +8,6 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import recalletta
-from recalletta.model import STRUCTURE_TYPES
 from tests.agents.real.runs import PATIENCE, Headless, Terminal
 from tests.agents.real.wheel import PATIENT_HOME
 from tests.support.machine import Machine, eventually
@@ -175,14 +174,7 @@ class Sandbox(Machine):
             is_late = time.monotonic() > deadline
             sessions = self.captured()
             local = [session["messages"] for session in sessions]
-            remote = [  # `show` gives these as fields of the session
-                [
-                    message
-                    for message in session["messages"]
-                    if message["type"] not in STRUCTURE_TYPES
-                ]
-                for session in self.uploaded()
-            ]
+            remote = [session["messages"] for session in self.uploaded()]
             if local == remote or is_late:
                 break
         assert local == remote
