@@ -63,7 +63,7 @@ def setup(
 
 @group.command()
 def info(as_json: AsJson = False) -> None:
-    """Say which model is in use and how much is embedded, or why embeddings cannot be used."""
+    """Run the model once, and say which it is and how much is embedded, or why it cannot be used."""
     _print_info(config.load(), as_json)
 
 

@@ -1,4 +1,6 @@
-"""Queries for proposals: agents' and teammates' changes to pinned text, which wait for the user."""
+"""Changes to pinned text that wait for the user, and the ending of a pin that another person
+changed.
+"""
 
 from collections.abc import Iterator
 from contextlib import contextmanager

@@ -79,8 +79,11 @@ class UploadFilter:
         return Verdict.UNKNOWN
 
     def is_excluded(self, project: str) -> bool:
-        """Return whether the folder lists exclude every folder that a project has on this machine.
-        Return False for a local-only project.
+        """Return whether `capture.exclude` and `capture.only` allow none of a project's folders
+        here.
+
+        With no folder here, that is so only if `capture.only` is set and the project has never
+        synced. A local-only project gives False, though it is never uploaded either.
         """
         return self._check_project_data(project) == Verdict.BLOCKED
 

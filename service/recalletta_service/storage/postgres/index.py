@@ -33,9 +33,9 @@ _MATCHING = f"""
 class GinIndex:
     """A `sql.Index` on PostgreSQL. A second table holds the totals that BM25 needs."""
 
-    def __init__(self, db: Connection, name: str) -> None:
+    def __init__(self, db: Connection, table: str) -> None:
         self._db = db
-        self._name = name
+        self._name = table
 
     def create(self) -> None:
         """Create the table of tsvectors, its GIN index and the table of totals."""
