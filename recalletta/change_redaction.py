@@ -5,7 +5,6 @@ from typing import Any, TypeVar, cast
 
 from msgspec.structs import replace
 
-from recalletta.merge import distinct_quotes
 from recalletta.model import (
     MAX_MODEL_LENGTH,
     Change,
@@ -17,6 +16,7 @@ from recalletta.model import (
     Session,
     Version,
 )
+from recalletta.sync_conflicts import distinct_quotes
 from recalletta.text import to_printable, to_storable
 
 Redact = Callable[[str], str]

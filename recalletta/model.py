@@ -1,7 +1,7 @@
 """The structs for everything that recalletta stores: projects, sessions, messages, rules and more.
 
 Each struct is also a *change*: the one form in which data is uploaded and exported. Applying a
-change twice, or after a newer one, does nothing (see `merge`). Times are epoch milliseconds. The
+change twice, or after a newer one, does nothing (see `sync_conflicts`). Times are epoch milliseconds. The
 structs' docstrings are published in the service's OpenAPI document.
 """
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import NamedTuple
 
-from recalletta import config, folder_patterns, times
+from recalletta import config, excluded_folders, times
 from recalletta.actions import daemon_control
 from recalletta.actions.interaction import RequireUser
 from recalletta.capture import pauses
@@ -54,17 +54,17 @@ def save_setting(
 
 def list_exclusions() -> list[str]:
     """Return the excluded folders and patterns as absolute paths."""
-    return [folder_patterns.to_absolute(entry) for entry in config.load().capture_exclude]
+    return [excluded_folders.to_absolute(entry) for entry in config.load().capture_exclude]
 
 
 def add_exclusion(path: str, require_user: RequireUser) -> AddedExclusion:
     """Add a folder or pattern to `capture.exclude`. Sessions that are already stored stay."""
     config.load()  # raises if the list is broken, which only the user can correct
-    folder = folder_patterns.to_absolute(path)
-    entry = folder_patterns.to_portable(path)
+    folder = excluded_folders.to_absolute(path)
+    entry = excluded_folders.to_portable(path)
     save_setting(_EXCLUDE, lambda entries: [*_without_folder(entries, folder), entry], require_user)
-    has_match = bool(folder_patterns.first_match(folder))
-    return AddedExclusion(folder, has_match, sorted(folder_patterns.link_targets(folder)))
+    has_match = bool(excluded_folders.first_match(folder))
+    return AddedExclusion(folder, has_match, sorted(excluded_folders.link_targets(folder)))
 
 
 def remove_exclusion(path: str, require_user: RequireUser) -> RemovedExclusion:
@@ -72,8 +72,8 @@ def remove_exclusion(path: str, require_user: RequireUser) -> RemovedExclusion:
 
     Raise if it has no entry of its own, or if an agent asks for this.
     """
-    folder = folder_patterns.to_absolute(path)
-    if folder not in folder_patterns.resolve_in_all_homes(config.load().capture_exclude):
+    folder = excluded_folders.to_absolute(path)
+    if folder not in excluded_folders.record_home_and_resolve(config.load().capture_exclude):
         raise RecallettaError(
             f"{folder} is not excluded by an entry of its own. Nothing was changed.",
             fix="recalletta exclude --list",
@@ -87,7 +87,9 @@ def _without_folder(entries: config.Value | None, folder: str) -> list[str]:
     """Return the exclusions without the entries that name this folder."""
     assert isinstance(entries, tuple)
     return [
-        entry for entry in entries if folder not in folder_patterns.resolve_in_all_homes([entry])
+        entry
+        for entry in entries
+        if folder not in excluded_folders.record_home_and_resolve([entry])
     ]
 
 

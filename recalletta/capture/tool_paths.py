@@ -9,7 +9,7 @@ from functools import cache, cached_property, partial
 from itertools import islice, pairwise
 from urllib.parse import unquote
 
-from recalletta import files, folder_patterns, mounts, shell
+from recalletta import excluded_folders, files, mounts, shell
 from recalletta.agents.parser import ParsedMessage, SessionFacts
 from recalletta.config import Config
 from recalletta.path_resolution import is_macos_protected
@@ -192,7 +192,7 @@ def _expand_wildcards(path: str) -> list[str]:
     if _VARIABLE.search(name):  # which could be anything
         return []
     pattern = _VARIABLE.sub("*", folder)
-    return folder_patterns.expand_wildcards(os.path.join(pattern, name)) if "*" in pattern else []
+    return excluded_folders.expand_wildcards(os.path.join(pattern, name)) if "*" in pattern else []
 
 
 def _folder_after(command: shell.ShellCommand, folder: str) -> str:

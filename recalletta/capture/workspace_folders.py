@@ -5,7 +5,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from recalletta import folder_patterns
+from recalletta import excluded_folders
 from recalletta.agents.base import Agent
 from recalletta.agents.parser import SessionFacts
 from recalletta.capture import removed_worktrees
@@ -61,5 +61,5 @@ def _find_restricted_origins(
     restricted = {*message_filter.list_exclusions(), *lookups.private_folders}
     if not (restricted and removed_worktrees.is_checkout_gone(facts)):
         return []
-    repositories = set().union(*map(folder_patterns.find_repositories, restricted))
+    repositories = set().union(*map(excluded_folders.find_repositories, restricted))
     return removed_worktrees.match_repositories(facts, repositories)

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from recalletta import config, folder_patterns, redact
+from recalletta import config, excluded_folders, redact
 from recalletta.cli import config_patterns, invoker, output
 from recalletta.cli.options import AsJson
 from recalletta.errors import RecallettaError, UsageError
@@ -86,7 +86,7 @@ def _parse_list(name: str, values: list[str]) -> list[str]:
         values = parsed
     items = [item for item in values if item]
     if not name.startswith("redact."):
-        return [folder_patterns.to_portable(item) for item in items]
+        return [excluded_folders.to_portable(item) for item in items]
     try:
         redact.Redactor(items)
     except RecallettaError as error:

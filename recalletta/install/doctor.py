@@ -65,7 +65,7 @@ def check_agents(findings: Findings, config: Config, folder: Path, has_daemon: b
             else:
                 findings.add_fault(name, obstacle.problem, obstacle.fix)
         if failure:
-            file = mcp_servers.locate_entry(edits, target.profile).path
+            file = mcp_servers.locate_server_setting(edits, target.profile).path
             fix = FIX_COMMAND if plan.SERVER in stale else f"check its entry in {file}"
             findings.add_fault(name, f"The MCP server of {name} does not answer: {failure}", fix)
         reachable = {"mcp_reachable": None if entry is None else not failure}

@@ -7,7 +7,7 @@ from recalletta.install.edits import Edits
 from recalletta.model import Json
 
 
-def locate_entry(edits: Edits, profile: Profile) -> SettingPath:
+def locate_server_setting(edits: Edits, profile: Profile) -> SettingPath:
     """Return the address of our server's entry, or else of the place where it belongs."""
     if not profile.lists_servers:
         return next(filter(edits.read, profile.other_servers), profile.server)
@@ -19,7 +19,7 @@ def locate_entry(edits: Edits, profile: Profile) -> SettingPath:
 
 def read_entry(edits: Edits, profile: Profile) -> Json | None:
     """Return the `command`, `args` and `env` of our server's entry, or None if there is no entry."""
-    if not (entry := edits.read(locate_entry(edits, profile))):
+    if not (entry := edits.read(locate_server_setting(edits, profile))):
         return None
     return profile.parse_server_entry(entry) if isinstance(entry, dict) else {}
 
@@ -30,7 +30,7 @@ def install(edits: Edits, agent: Agent, profile: Profile) -> bool:
         return False
     name = {"name": SERVER_NAME} if profile.lists_servers else {}
     entry = profile.build_server_entry(command_lines.server_command(agent.name))
-    edits.add(TableSetting(locate_entry(edits, profile), name | entry))
+    edits.add(TableSetting(locate_server_setting(edits, profile), name | entry))
     return True
 
 
@@ -39,7 +39,7 @@ def uninstall(edits: Edits, profile: Profile) -> None:
     program.
     """
     while not _is_users_own_entry(edits, profile):
-        found = locate_entry(edits, profile)
+        found = locate_server_setting(edits, profile)
         if edits.read(found) is None:
             break
         edits.remove_value(found)
@@ -47,7 +47,7 @@ def uninstall(edits: Edits, profile: Profile) -> None:
 
 def _is_users_own_entry(edits: Edits, profile: Profile) -> bool:
     """Return whether the entry with our name starts some other program than our MCP server."""
-    found = locate_entry(edits, profile)
+    found = locate_server_setting(edits, profile)
     entry = edits.open(found).get_container(found.keys, dict)
     program = profile.parse_server_entry(entry).get("command")
     return bool(entry) and not command_lines.is_program(program, command_lines.SERVER_PROGRAM)

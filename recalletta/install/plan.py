@@ -233,7 +233,10 @@ class Plan:
     def _iter_files_in_use(self) -> Iterator[Path]:
         """Yield every settings file that a set-up in the manifest still needs."""
         for _, profile, _ in find_recorded_targets(self.manifest.setups):
-            yield from (profile.hooks.path, mcp_servers.locate_entry(self.edits, profile).path)
+            yield from (
+                profile.hooks.path,
+                mcp_servers.locate_server_setting(self.edits, profile).path,
+            )
             allowances = profile.build_tool_permissions(command_lines.SAFE_TOOLS)
             for setting in (*allowances, *hooks.list_approvals(self.edits, profile)):
                 yield setting.path if isinstance(setting, OwnFile) else setting.place.path

@@ -3,7 +3,7 @@
 import msgspec
 from msgspec.structs import replace
 
-from recalletta import merge
+from recalletta import sync_conflicts
 from recalletta.model import Project
 from recalletta.store.database import Store
 
@@ -27,7 +27,7 @@ def get_target(store: Store, project: str) -> str | None:
 
 def survivor_id(store: Store, project: str) -> str:
     """Return the id that a project has after all merges, which is its own if it was never merged."""
-    return merge.surviving_project(project, lambda other: get_target(store, other))
+    return sync_conflicts.surviving_project(project, lambda other: get_target(store, other))
 
 
 def save(store: Store, project: Project) -> None:

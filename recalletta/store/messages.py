@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from recalletta import merge, times
+from recalletta import sync_conflicts, times
 from recalletta.model import STRUCTURE_TYPES, Message, Session
 from recalletta.store import meta, outbox, sessions, titles
 from recalletta.store.database import Store, as_json, placeholders
@@ -272,7 +272,7 @@ def apply_remote(
     )
     latest: dict[str, Message] = {}
     for message in received:
-        latest[message.id] = merge.merge_changes(latest.get(message.id), message)
+        latest[message.id] = sync_conflicts.merge_changes(latest.get(message.id), message)
     new: dict[str, Message] = {}
     changed: dict[int, int] = {}  # the `number` of each changed row, by its `pk`
     has_erased = False
@@ -286,7 +286,7 @@ def apply_remote(
             continue
         pk, number = row[:2]
         old = _from_row(message.session, row[2:])
-        message = merge.merge_changes(old, message)
+        message = sync_conflicts.merge_changes(old, message)
         if message == old:
             continue
         if prefer_queued and message.revision == old.revision and store.value(queued, pk):
@@ -297,7 +297,7 @@ def apply_remote(
         if message.retracted and message.revision[1] == old.revision[1]:
             RETRACTED_AT.set(store, RETRACTED_AT.get(store) or times.now())
         else:
-            has_erased |= merge.removes_text(old, message)
+            has_erased |= sync_conflicts.removes_text(old, message)
         is_out_of_order |= old.ordinal != message.ordinal
     is_out_of_order |= _precedes_last(store, session, count, new)
     store.db.executemany(

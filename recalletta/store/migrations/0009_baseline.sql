@@ -8,7 +8,7 @@
 --   * `pk` is local to this database. `id` is the same on every machine.
 --   * An INTEGER that refers to another row holds its `pk`, and a TEXT holds its `id`. A row that
 --     refers to a session by id may be stored before that session is.
---   * `revision` decides which of two forms of a row wins in a sync (see merge.py).
+--   * `revision` decides which of two forms of a row wins in a sync (sync_conflicts.py).
 
 
 -- The store itself -------------------------------------------------------------------------------

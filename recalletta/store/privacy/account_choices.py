@@ -7,7 +7,7 @@ from typing import TypeVar
 
 import msgspec
 
-from recalletta import merge
+from recalletta import sync_conflicts
 from recalletta.model import LocalOnly, PrivacyChoice, RedactPattern, kind_of_change
 from recalletta.store import erasure, outbox
 from recalletta.store.database import Store, as_json
@@ -45,7 +45,7 @@ def merge_with_stored(store: Store, choice: PrivacyChoice) -> PrivacyChoice:
     stored = get(store, choice.id)
     if stored and type(stored) is not type(choice):
         return stored
-    return merge.merge_changes(stored, choice)
+    return sync_conflicts.merge_changes(stored, choice)
 
 
 def save(store: Store, choice: PrivacyChoice) -> PrivacyChoice:
@@ -65,7 +65,7 @@ def save(store: Store, choice: PrivacyChoice) -> PrivacyChoice:
             as_json(result),
         )
         queue(store, result)
-        if stored and merge.removes_text(stored, result):
+        if stored and sync_conflicts.removes_text(stored, result):
             erasure.schedule_purge(store, was_indexed=False)
     return result
 

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from recalletta import files, folder_patterns, git, times
+from recalletta import excluded_folders, files, git, times
 from recalletta.config import Config, Value
 from recalletta.errors import UnknownFolderPrivacy
 from recalletta.model import Project
@@ -151,7 +151,7 @@ class Policy(Struct, frozen=True):
     def excludes(self, where: PathForms) -> bool:
         """Return whether a path lies in an excluded folder, or is reached through one by a link."""
         return any(
-            folder_patterns.covers(entry, place, ignore_case=True)
+            excluded_folders.covers(entry, place, ignore_case=True)
             for place in (*where.places, *where.links)
             for entry in self.exclude
         )
@@ -159,7 +159,7 @@ class Policy(Struct, frozen=True):
     def _is_in_only(self, where: PathForms) -> bool:
         """Return whether a path lies in a folder of `capture.only`, or that list is empty."""
         return not self.only or any(
-            folder_patterns.covers(entry, place) for place in where.places for entry in self.only
+            excluded_folders.covers(entry, place) for place in where.places for entry in self.only
         )
 
 
@@ -185,15 +185,15 @@ def from_settings(config: Config, *, paused: bool = False) -> Policy:
     The exclusions are widened to renamed folders, link targets and git folders. This saves the
     excluded folders' identities, so that a later rename is recognised.
     """
-    exclude = folder_patterns.resolve_in_all_homes(config.capture_exclude)
+    exclude = excluded_folders.record_home_and_resolve(config.capture_exclude)
     if exclude:
-        exclude |= folder_patterns.track_renames(exclude)
-    exclude = exclude.union(*map(folder_patterns.link_targets, exclude))
-    exclude = exclude.union(*map(folder_patterns.separate_git_folders, exclude))
+        exclude |= excluded_folders.track_renames(exclude)
+    exclude = exclude.union(*map(excluded_folders.link_targets, exclude))
+    exclude = exclude.union(*map(excluded_folders.separate_git_folders, exclude))
     return Policy(
         paused,
         _sorted_storable(exclude),
-        _sorted_storable(folder_patterns.resolve_in_all_homes(config.capture_only)),
+        _sorted_storable(excluded_folders.record_home_and_resolve(config.capture_only)),
     )
 
 
@@ -220,8 +220,8 @@ def loosens_privacy(name: str, before: Value | None, after: Value) -> bool:
             return True
         if name.startswith("redact."):
             return not {*before} <= {*after}
-        old = folder_patterns.resolve_in_all_homes(before)
-        new = folder_patterns.resolve_in_all_homes(after)
+        old = excluded_folders.record_home_and_resolve(before)
+        new = excluded_folders.record_home_and_resolve(after)
         if name == "capture.exclude":
             return not old <= new
         if name == "capture.only":

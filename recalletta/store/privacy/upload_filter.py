@@ -78,7 +78,7 @@ class UploadFilter:
             return Verdict.ALLOWED if is_allowed else Verdict.BLOCKED
         return Verdict.UNKNOWN
 
-    def is_excluded(self, project: str) -> bool:
+    def is_blocked_by_folder_settings(self, project: str) -> bool:
         """Return whether `capture.exclude` and `capture.only` allow none of a project's folders
         here.
 

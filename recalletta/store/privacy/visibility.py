@@ -33,7 +33,7 @@ def agent_scope(store: Store, config: Config, own: Project | None) -> Scope:
     lists = policy.from_settings(config)
     if lists.has_lists:
         uploads = upload_filter.UploadFilter(store, lists)
-        hidden.update(filter(uploads.is_excluded, projects.names_by_id(store)))
+        hidden.update(filter(uploads.is_blocked_by_folder_settings, projects.names_by_id(store)))
     hidden.discard(own.id if own else None)
     return Scope(
         hidden_projects=tuple(sorted(hidden)),

@@ -6,7 +6,7 @@ The index still finds a folder that differs in case or Unicode form, or whose ho
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 
-from recalletta import files, folder_patterns, git, path_resolution
+from recalletta import excluded_folders, files, git, path_resolution
 from recalletta.model import Project
 from recalletta.store.database import Store
 from recalletta.store.projects import project_table
@@ -99,7 +99,7 @@ class FolderIndex:
     @cached_property
     def _homes(self) -> list[str]:
         """Return the user's present and former home folders."""
-        return folder_patterns.record_and_list_homes()
+        return excluded_folders.record_and_list_homes()
 
     @cached_property
     def _by_folded_path(self) -> dict[tuple[str, str], list[tuple[str, str]]]:

@@ -7,7 +7,7 @@ from pathlib import PurePath
 
 from msgspec.structs import replace
 
-from recalletta import files, folder_patterns, git
+from recalletta import excluded_folders, files, git
 from recalletta.config import Config
 from recalletta.errors import UnknownFolderPrivacy
 from recalletta.git.layout import UnreadableRepository
@@ -254,7 +254,7 @@ def register_folder(store: Store, where: WorkingFolder) -> Project:
             is_new = where.remote and not list_remotes(project) and _has_folder_name(project)
             name = where.project_name if is_new else project.name
             project = save(store, replace(project, name=name, aliases=[*project.aliases, *aliases]))
-            folder_patterns.record_and_list_homes()  # records the present home, in case it moves
+            excluded_folders.record_and_list_homes()  # records the present home, in case it moves
         return inheritance.inherit_flags(store, project, privacy_sources)
 
 

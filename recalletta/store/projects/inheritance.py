@@ -11,7 +11,7 @@ from collections.abc import Iterable, Sequence
 
 from msgspec.structs import replace
 
-from recalletta import files, folder_patterns, git
+from recalletta import excluded_folders, files, git
 from recalletta.git import ancestry
 from recalletta.model import Project, stable_id
 from recalletta.store import merged_projects, meta
@@ -221,7 +221,7 @@ def refresh_after_upgrade(store: Store) -> None:
     """
     hidden = os.sep + "."
     above = {r.partition(hidden)[0] for r in store.column("SELECT path FROM roots") if hidden in r}
-    folder_patterns.record_and_list_homes(
+    excluded_folders.record_and_list_homes(
         *(home for home in above if home and not files.is_folder(home))
     )
     refresh(store)

@@ -2,12 +2,12 @@
 
 from msgspec.structs import replace
 
-from recalletta.merge import merge_changes
 from recalletta.model import Project
 from recalletta.store import kb, merged_projects, outbox, sessions
 from recalletta.store.database import Store
 from recalletta.store.projects import project_table
 from recalletta.store.projects.remote_aliases import EXPECTED_PREFIX
+from recalletta.sync_conflicts import merge_changes
 
 # The other tables and columns that hold a project's id, apart from sessions and entries, which
 # need more than a new id to be moved.

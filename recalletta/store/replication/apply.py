@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import msgspec
 from msgspec.structs import replace
 
-from recalletta import change_redaction, merge
+from recalletta import change_redaction, sync_conflicts
 from recalletta.config import Config
 from recalletta.model import (
     Change,
@@ -249,7 +249,7 @@ class ChangeReceiver:
             return
         if not (remote := self._resolve_project(change, "sessions")):
             return
-        if (result := merge.merge_changes(stored, remote)) != stored:
+        if (result := sync_conflicts.merge_changes(stored, remote)) != stored:
             sessions.upsert(store, result)
             purge_if_text_removed(store, stored, result)
         if not stored:
@@ -289,7 +289,9 @@ class ChangeReceiver:
         """
         if erasure.is_erased(self._store, change.id, "rule"):
             return
-        left = merge.drop_forgotten_evidence(change, lambda s: erasure.is_erased(self._store, s))
+        left = sync_conflicts.drop_forgotten_evidence(
+            change, lambda s: erasure.is_erased(self._store, s)
+        )
         if not (left or rules.get(self._store, change.id)):  # it must not even be deferred
             return
         remote = self._resolve_project(left or change, "rules")

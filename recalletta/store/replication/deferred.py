@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable
 
 import msgspec
 
-from recalletta import __version__, change_redaction, merge
+from recalletta import __version__, change_redaction, sync_conflicts
 from recalletta.model import Change, Json, Message, Rule, Session, Version, kind_of_change
 from recalletta.store import meta
 from recalletta.store.database import Store, as_json, placeholders
@@ -30,7 +30,7 @@ def add(store: Store, change: Change, needs: str, *, is_pulled: bool) -> None:
     kind = kind_of_change(change)
     same = "SELECT body, is_pulled FROM kept WHERE kind = ? AND id = ? AND needs != ''"
     for body, was_pulled in store.rows(same, kind, change.id):
-        change = merge.merge_changes(_decode(body), change)
+        change = sync_conflicts.merge_changes(_decode(body), change)
         is_pulled = is_pulled and was_pulled
     store.run(_PUT, kind, change.id, needs, is_pulled, as_json(change))
 
@@ -115,7 +115,7 @@ def _strip_erased(change: Change, target: str) -> Change | None:
         case Message(session=owner) | Version(entry=owner) if owner == target:
             return None
         case Rule():
-            return merge.drop_forgotten_evidence(change, lambda session: session == target)
+            return sync_conflicts.drop_forgotten_evidence(change, lambda session: session == target)
     return change
 
 

@@ -4,7 +4,7 @@ be one.
 
 from msgspec.structs import replace
 
-from recalletta import merge
+from recalletta import sync_conflicts
 from recalletta.model import Project, stable_id
 from recalletta.store import erasure, merged_projects, outbox
 from recalletta.store.database import Store
@@ -25,12 +25,12 @@ def upsert_project(store: Store, remote: Project, *, is_pulled: bool) -> set[str
     wants_local_only = remote.local_only and not is_pulled
     remote = replace(remote, aliases=aliases, local_only=False)
     stored = project_table.get_as_change(store, remote.id)
-    result = merge.merge_changes(stored and replace(stored, local_only=False), remote)
+    result = sync_conflicts.merge_changes(stored and replace(stored, local_only=False), remote)
     if is_pulled and stored and stored.local_only and result.merged_into == stored.merged_into:
         outbox.record_declined(store, stored.id)
         return set()
     _save_rows(store, result)
-    if stored and merge.removes_text(stored, result):
+    if stored and sync_conflicts.removes_text(stored, result):
         erasure.schedule_purge(store, was_indexed=False)
     targets = {p.merged_into for p in (stored, remote) if p and p.merged_into}
     for target in targets:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from msgspec.structs import asdict, astuple, replace
 
-from recalletta import merge, times
+from recalletta import sync_conflicts, times
 from recalletta.model import ASSISTANT_ID_ENDING, Change, Entry, Mail, Pin, Rule, Version
 from recalletta.store import (
     erasure,
@@ -25,7 +25,7 @@ from recalletta.store.replication import serialize
 
 def purge_if_text_removed(store: Store, stored: Change | None, result: Change) -> None:
     """Schedule a purge if a row's new form has lost text that its stored form had, as by redaction."""
-    if stored and merge.removes_text(stored, result):
+    if stored and sync_conflicts.removes_text(stored, result):
         erasure.schedule_purge(store, was_indexed=False)
 
 
@@ -39,7 +39,7 @@ def upsert_rule(store: Store, remote: Rule, *, is_pulled: bool) -> bool:
     """
     stored = next(iter(serialize.select_rules(store, "id = ?", remote.id)), None)
     result = _strip_forgotten_and_expired(
-        store, merge.merge_changes(stored, remote), is_new=not stored
+        store, sync_conflicts.merge_changes(stored, remote), is_new=not stored
     )
     if result is None:
         if stored:
@@ -77,7 +77,9 @@ def _strip_forgotten_and_expired(store: Store, rule: Rule, *, is_new: bool) -> R
     expired here. Evidence lost to retention counts for this only if the rule is not stored yet
     (`is_new`).
     """
-    left = merge.drop_forgotten_evidence(rule, lambda session: erasure.is_erased(store, session))
+    left = sync_conflicts.drop_forgotten_evidence(
+        rule, lambda session: erasure.is_erased(store, session)
+    )
     if left is None:
         return None
     quotes = [q for q in left.evidence if q.at > sessions.expired_until(store, q.session)]
@@ -97,7 +99,7 @@ def upsert_entry(store: Store, remote: Entry) -> bool:
     paths. An entry is invisible until it has a version.
     """
     stored = next(iter(serialize.select_entries(store, "id = ?", remote.id)), None)
-    if (result := merge.merge_changes(stored, remote)) == stored:
+    if (result := sync_conflicts.merge_changes(stored, remote)) == stored:
         return False
     store.run(
         """INSERT INTO entries (id, project, wanted, placed, path, folded, head, revision)
@@ -137,7 +139,8 @@ def _add_versions(store: Store, entry: str, received: Sequence[Version]) -> bool
     for remote in received:
         stored = next(iter(serialize.select_versions(store, "id = ?", remote.id)), None)
         if stored and (
-            stored.entry != entry or merge.merge_changes(stored, remote).text == stored.text
+            stored.entry != entry
+            or sync_conflicts.merge_changes(stored, remote).text == stored.text
         ):
             continue
         store.run(
@@ -162,7 +165,7 @@ def _add_versions(store: Store, entry: str, received: Sequence[Version]) -> bool
 def upsert_pin(store: Store, remote: Pin) -> bool:
     """Merge a remote pin into the store, and return whether it changed."""
     stored = next(iter(serialize.select_pins(store, "id = ?", remote.id)), None)
-    if (result := merge.merge_changes(stored, remote)) == stored:
+    if (result := sync_conflicts.merge_changes(stored, remote)) == stored:
         return False
     pins.put_pin(store, result.id, result.pinned, result.revision)
     return True
@@ -176,7 +179,7 @@ def upsert_mail(store: Store, remote: Mail) -> bool:
     """
     stored = next(iter(serialize.select_mail(store, "id = ?", remote.id)), None)
     is_too_old = remote.sent_at < times.now() - mail.RETENTION_DAYS * times.DAY
-    result = merge.merge_changes(stored, remote)
+    result = sync_conflicts.merge_changes(stored, remote)
     if result == stored or (is_too_old and remote.delivered_at and not stored):
         return False
     columns = serialize.MAIL_COLUMNS

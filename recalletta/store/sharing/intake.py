@@ -12,7 +12,7 @@ from typing import Any
 import msgspec
 from msgspec.structs import asdict, replace
 
-from recalletta import change_redaction, merge
+from recalletta import change_redaction, sync_conflicts
 from recalletta.config import Config
 from recalletta.model import Entry, Json, Message, Project, Rule, Session, Version, stable_id
 from recalletta.protocol import Share
@@ -113,7 +113,7 @@ class ShareReceiver:
         local.parent = self._resolve_link(share, remote.parent)
         local.planned_in = self._resolve_link(share, remote.planned_in)
         local.title = local.title or titles.derive_title(store, local)  # a fork may have none
-        if stored and merge.removes_text(stored, local):
+        if stored and sync_conflicts.removes_text(stored, local):
             erasure.schedule_purge(store)
         pk = sessions.upsert(store, local)
         update = "UPDATE sessions SET share = ?, owner = ?, spare = ? WHERE pk = ?"

@@ -10,7 +10,7 @@ from typing import Any, TypeVar, get_args
 import msgspec
 from msgspec.structs import replace
 
-from recalletta import merge
+from recalletta import sync_conflicts
 from recalletta.model import ROLES, Change, Entry, Mail, Message, Project, Rule, Session, Version
 from recalletta.store.sqlite import compress_text, decompress_text
 from recalletta_service.storage.feed import Feed
@@ -128,7 +128,7 @@ class Records:
 
         That project need not have been uploaded.
         """
-        return merge.surviving_project(project, self._get_merge_target)
+        return sync_conflicts.surviving_project(project, self._get_merge_target)
 
     def list_active_rules(self, project: str) -> list[Rule]:
         """Return the active rules of a project, or of the project that it was merged into."""

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from recalletta import change_redaction, merge
+from recalletta import change_redaction, sync_conflicts
 from recalletta.change_redaction import Redact
 from recalletta.model import (
     Entry,
@@ -147,7 +147,9 @@ class _Merger:
         """
         records = self._records
         stored = records.get_project(sent.id)
-        result = merge.merge_changes(stored, change_redaction.redact_change(sent, self._redact))
+        result = sync_conflicts.merge_changes(
+            stored, change_redaction.redact_change(sent, self._redact)
+        )
         if result == stored:
             return
         if stored and (gained := get_remotes(result) - get_remotes(stored)):
@@ -208,7 +210,7 @@ class _Merger:
         stored = self._records.get(kind_of(sent), sent.id)
         result: StoredChange | None = clean
         if not isinstance(clean, OpaqueChange) and not isinstance(stored, OpaqueChange):
-            result = merge.merge_changes(stored, clean)
+            result = sync_conflicts.merge_changes(stored, clean)
         if isinstance(result, Rule):
             result = self._writer.strip_forgotten_sessions(result)
         if result is None:
@@ -225,7 +227,7 @@ class _Merger:
         result for its sender only if it is exactly what they sent.
         """
         if stored and not isinstance(stored, OpaqueChange) and not isinstance(result, OpaqueChange):
-            self._records.erased |= merge.removes_text(stored, result)
+            self._records.erased |= sync_conflicts.removes_text(stored, result)
         self._writer.put(result, self._origin if result == sent else "")
 
     def _merge_messages(self, messages: list[Message]) -> None:
@@ -242,9 +244,13 @@ class _Merger:
         changed = []
         for sent in (message for message in messages if message.session not in forgotten):
             stored = known.get(sent.id)
-            result = merge.merge_changes(stored, change_redaction.redact_change(sent, self._redact))
+            result = sync_conflicts.merge_changes(
+                stored, change_redaction.redact_change(sent, self._redact)
+            )
             if result != stored:
-                self._records.erased |= stored is not None and merge.removes_text(stored, result)
+                self._records.erased |= stored is not None and sync_conflicts.removes_text(
+                    stored, result
+                )
                 known[sent.id] = result
                 changed.append((result, self._origin if result == sent else ""))
         self._writer.put_messages(changed)

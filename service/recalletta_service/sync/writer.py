@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from msgspec.structs import replace
 
-from recalletta import merge
+from recalletta import sync_conflicts
 from recalletta.model import Entry, Erased, Mail, Message, Rule, Session, Tombstone, Version
 from recalletta_service.storage import Records
 from recalletta_service.storage.model import StoredChange, kind_of
@@ -104,7 +104,7 @@ class Writer:
     def strip_forgotten_sessions(self, rule: Rule) -> Rule | None:
         """Return a rule without its quotes from forgotten sessions, or None if it rested on them alone."""
         gone = self._records.find_deleted([rule.session, *(q.session for q in rule.evidence)])
-        return merge.drop_forgotten_evidence(rule, gone.__contains__)
+        return sync_conflicts.drop_forgotten_evidence(rule, gone.__contains__)
 
     def _remove_forgotten_quotes(self, rule: Rule) -> None:
         """Store a rule without its quotes from forgotten sessions, or delete it if it rested on them alone.

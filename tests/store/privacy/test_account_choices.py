@@ -6,7 +6,7 @@ import random
 import pytest
 from msgspec.structs import replace
 
-from recalletta import config, merge
+from recalletta import config, sync_conflicts
 from recalletta.errors import RecallettaError
 from recalletta.model import LocalOnly, Project, Session, new_id, stable_id
 from recalletta.rules import lifecycle
@@ -267,7 +267,7 @@ def test_forms_of_a_choice_merge_alike_in_any_order():
         for _ in range(3):
             result = None
             for form in rng.sample(forms * 2, len(forms) * 2):
-                result = merge.merge_changes(result, form)
+                result = sync_conflicts.merge_changes(result, form)
             results.append(result)
         assert results[0] == results[1] == results[2]
         assert results[0].withdrawn == forms[-1].withdrawn

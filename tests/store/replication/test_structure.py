@@ -4,7 +4,7 @@ import msgspec
 import pytest
 from msgspec.structs import replace
 
-from recalletta import config, merge, redact
+from recalletta import config, redact, sync_conflicts
 from recalletta.capture import export_file
 from recalletta.model import Message, Session, Usage, stable_id
 from recalletta.store import erasure, messages, outbox, redaction, sessions
@@ -65,13 +65,17 @@ def test_a_copy_that_the_last_release_relayed_takes_nothing_away(ann):
     for change in (session, *found):
         relayed = msgspec.convert(strip(msgspec.to_builtins(change)), type(change))
         assert (
-            merge.merge_changes(change, relayed) == merge.merge_changes(relayed, change) == change
+            sync_conflicts.merge_changes(change, relayed)
+            == sync_conflicts.merge_changes(relayed, change)
+            == change
         )
     result = next(message for message in found if message.call)
     redacted = Message(**strip(msgspec.structs.asdict(result)) | {"text": "[REDACTED:token]"})
-    assert merge.merge_changes(result, redacted) == replace(result, text=redacted.text)
+    assert sync_conflicts.merge_changes(result, redacted) == replace(result, text=redacted.text)
     renamed = Session(**strip(msgspec.structs.asdict(session)) | {"revision": session.revision + 1})
-    assert merge.merge_changes(session, renamed) == replace(session, revision=renamed.revision)
+    assert sync_conflicts.merge_changes(session, renamed) == replace(
+        session, revision=renamed.revision
+    )
 
 
 def test_what_an_older_service_dropped_is_sent_again_after_its_upgrade(fleet, ann, ben):

@@ -55,7 +55,7 @@ def to_portable(entry: str) -> str:
     return "~" + entry.removeprefix(home)
 
 
-def resolve_in_all_homes(entries: Iterable[str]) -> set[str]:
+def record_home_and_resolve(entries: Iterable[str]) -> set[str]:
     """Return each folder or pattern made absolute and, if it is in a home folder, in every home.
 
     Transcripts and hand-written entries may have the paths of an earlier home folder. This also
