@@ -45,9 +45,7 @@ class CopyFinder:
             if not (is_copy or is_incidental):
                 checkpoint.former.has_copies = False
         else:
-            # A result among the copies may differ, if the original's was read from a side file.
-            is_copied_result = parsed.type == "output" and checkpoint.is_copying
-            is_copy = self._matches_original(parsed, text, at) or is_copied_result
+            is_copy = self._matches_original(parsed, text, at)
         if not is_incidental:
             checkpoint.is_copying = is_copy
             if not is_copy:
@@ -60,6 +58,15 @@ class CopyFinder:
         if self._checkpoint.is_copying:
             return True
         return any(responses.exists(self._store, relative, key) for relative in relatives)
+
+    def find_call(self, session: str, call_key: str) -> str:
+        """Return the id of a result's call, which is the parent's if a fork began during the call."""
+        facts = self._checkpoint.facts
+        if facts.relation == "fork":
+            parent = self._session_id(facts.parent)
+            if messages.get(self._store, parent, inherited := stable_id(parent, call_key)):
+                return inherited
+        return stable_id(session, call_key)
 
     def _session_id(self, own_id: str | None = None) -> str:
         """Return our id of this session, or of the session that the agent calls `own_id`."""
@@ -88,9 +95,13 @@ class CopyFinder:
     def _matches_original(self, parsed: ParsedMessage, text: str, at: int) -> bool:
         """Return whether a forgotten or related session has this message, and record which kind.
 
-        An original that was hidden or retracted has no text to compare, so its key must do.
+        Its key must do where the original was hidden or retracted, and for a result among the
+        copies, whose original may have been read from a side file.
         """
         store, facts = self._store, self._checkpoint.facts
+        is_amid_copies = parsed.type == "output" and self._checkpoint.is_copying
+        if is_amid_copies and self.has_copied_forgotten:
+            return True
         for session, fingerprints in self._forgotten_fingerprints.items():
             if erasure.fingerprint(stable_id(session, parsed.key), at, text) in fingerprints:
                 self.has_copied_forgotten = True
@@ -100,7 +111,7 @@ class CopyFinder:
             session = self._session_id(relative)
             message = stable_id(session, parsed.key)
             if original := messages.get(store, session, message):
-                is_copy = (original.at, original.text) == (at, text)
+                is_copy = is_amid_copies or (original.at, original.text) == (at, text)
             else:
                 is_copy = is_keyed and earlier_readings.is_retracted(store, session, message)
             if is_copy:

@@ -182,7 +182,7 @@ class Recorder:
             files=[self._normalise_file_path(path) for path in event.files[:_MAX_FILES]],
             edits=event.edits,
             failed=event.failed,
-            call=stable_id(session, event.call_key) if event.call_key else None,
+            call=self._copies.find_call(session, event.call_key) if event.call_key else None,
             exit_status=event.exit_status,
             stopped=event.stopped,
         )

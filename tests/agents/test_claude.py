@@ -4,6 +4,7 @@ import uuid
 import pytest
 
 from recalletta.agents import AGENTS
+from recalletta.capture.ingest import Ingest
 from recalletta.store import erasure, messages
 from tests.support.hooks import payload
 from tests.support.transcripts import Claude
@@ -114,3 +115,15 @@ def test_only_the_users_own_words_are_a_prompt(text, origin, types, session, mem
         json.loads(payload(session, "prompt", prompt=text, **source))
     )
     assert call.prompt == (text if origin == "human" else "")
+
+
+def test_a_result_that_only_a_fork_has_is_kept_with_its_parents_call(home, memory):
+    fork = Claude(home, home).prompt("Run the suite").shell("make test", "120 passed")
+    parent = fork.path.with_name("parent.jsonl")
+    *before_result, _ = fork.path.read_text().replace(fork.id, "parent").splitlines(keepends=True)
+    parent.write_text("".join(before_result))
+    for path in (parent, fork.path):
+        Ingest(memory.store, importing=True).read(AGENTS["claude"], str(path))
+    *_, call = messages.iter_in_order(memory.store, memory.session("parent").id)
+    [result] = messages.iter_in_order(memory.store, memory.session(fork.id).id)
+    assert (result.text, result.call) == ("120 passed", call.id)
