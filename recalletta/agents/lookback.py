@@ -24,8 +24,3 @@ class Lookback:
                 return
             self._offset = record.end
             yield record
-
-
-def read_record_at(path: Path, offset: int) -> Record:
-    """Return the record that starts at the byte `offset`, or one with no data if there is none."""
-    return next(records.read_json_lines(path, offset), Record(offset, offset, None))

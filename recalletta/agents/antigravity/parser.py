@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from recalletta import times
-from recalletta.agents import content, lookback
+from recalletta.agents import content, records
 from recalletta.agents.content import as_object, as_objects, as_string
 from recalletta.agents.parser import Event, ParsedMessage, Parser, UnknownRecord
 from recalletta.agents.records import Record
@@ -146,7 +146,7 @@ class AntigravityParser(Parser):
         self, key: str, at: int | None, call_number: int, text: str
     ) -> Iterator[ParsedMessage]:
         """Yield each answer in a result of `ask_question`, with its question reread from the call."""
-        response = lookback.read_record_at(self.path, self.memory["response"]).data or {}
+        response = records.read_record_at(self.path, self.memory["response"])
         arguments = self._get_arguments(as_objects(response.get("tool_calls"))[call_number])
         questions = as_objects(as_object(arguments).get("questions"))
         asked = {str(n): as_string(q.get("question")) for n, q in enumerate(questions, 1)}

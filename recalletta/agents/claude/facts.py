@@ -46,7 +46,7 @@ def _identify_session(facts: SessionFacts, data: Json, path: Path) -> None:
 def _hands_over_plan(data: Json) -> bool:
     """Return whether a record holds the plan with which a fresh session begins."""
     text = user_text.read_text(as_object(data.get("message")).get("content"))
-    return user_text.parse_plan(text, is_marked="planContent" in data) is not None
+    return user_text.parse_plan(text, is_marked=bool(data.get("planContent"))) is not None
 
 
 def record_fork(facts: SessionFacts, data: Json, at: int | None) -> str | None:

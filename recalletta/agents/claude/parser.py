@@ -68,6 +68,9 @@ class ClaudeParser(Parser):
             yield from self._parse_user_record(data)
         elif kind == "attachment":
             yield from self._parse_attachment(data)
+        elif kind == "queue-operation" and data.get("operation") == "popAll":
+            text = user_text.read_text(data.get("content"))
+            yield from self._retract_absorbed(self._queue.take_back(text))
         elif kind == "queue-operation":
             self._buffer_absorbed_prompts(record)
         elif kind in structure.TITLE_FIELDS:
@@ -130,7 +133,7 @@ class ClaudeParser(Parser):
         key, at = self._read_key_and_time(data)
         owner = self.memory["owner"] = record_fork(self.facts, data, at)
         yield from self._flush_buffer(owner)
-        self._queue.forget_absorbed()
+        self._queue.note_reply()
         message = as_object(data.get("message"))
         if data.get("isApiErrorMessage") or message.get("model") == "<synthetic>":
             return
@@ -172,17 +175,21 @@ class ClaudeParser(Parser):
         tool_results = [b for b in as_objects(blocks) if b.get("type") == "tool_result"]
         for block in tool_results:
             yield from self._parse_tool_result(block, data, key, at)
-        if data.get("isMeta") or not (text := user_text.read_text(blocks)):
+        if data.get("isMeta"):
             return
-        if data.get("isCompactSummary") or text.startswith(user_text.SUMMARY_OPENING):
+        if not (text := user_text.read_text(blocks)):
+            if not tool_results and any(b.get("type") == "image" for b in as_objects(blocks)):
+                self._rewinds.begin_turn(self._span[0])
+        elif data.get("isCompactSummary") or text.startswith(user_text.SUMMARY_OPENING):
             owner = record_fork(self.facts, data, at)
             summary = user_text.read_summary(text)
             self._add_to_buffer(ParsedMessage(key, "summary", summary, at, owner=owner))
         elif tool_results:  # typed while allowing the call
             self._buffer_input(key, at, data, text)
         else:
-            yield from self._retract_absorbed_copy(text, starts_turn=not text.startswith("<"))
-            is_copy = not text.startswith("<") and self._queue.is_second_copy(text, "record")
+            typed = user_text.restore_typed_form(text)
+            is_copy = self._queue.is_second_copy(typed, "record")
+            yield from self._retract_absorbed(self._queue.deliver(typed, "record"))
             if not is_copy and self._buffer_input(key, at, data, text):
                 self._rewinds.begin_turn(self._span[0])
 
@@ -222,7 +229,7 @@ class ClaudeParser(Parser):
         if queued.get("type") != "queued_command":
             return
         text = user_text.read_text(queued.get("prompt"))
-        yield from self._retract_absorbed_copy(text, starts_turn=False)
+        yield from self._retract_absorbed(self._queue.deliver(text, "attachment"))
         if queued.get("commandMode", "prompt") == "prompt":
             update_facts(self.facts, data, self.path)
             key, at = self._read_key_and_time(data)
@@ -243,11 +250,9 @@ class ClaudeParser(Parser):
             for message in self._buffer[count:]:
                 message.buffered_from = record.start, prompt.end, prompt.folder
 
-    def _retract_absorbed_copy(self, text: str, starts_turn: bool) -> Iterator[Retraction]:
-        """Take a prompt that has its own record out of the queue, and retract any absorbed copy."""
-        if text.startswith("<bash-input>"):
-            text = user_text.read_tags(text)["bash-input"]
-        if key := self._queue.deliver(text, starts_turn):
+    def _retract_absorbed(self, key: str | None) -> Iterator[Retraction]:
+        """Retract the prompt that was stored from the queue under `key`, if any, even if buffered."""
+        if key:
             keys = key, f"pasted:{key}"
             self._buffer = [message for message in self._buffer if message.key not in keys]
             yield from map(Retraction, keys)
@@ -260,7 +265,7 @@ class ClaudeParser(Parser):
         that made a pasted plan.
         """
         origin = as_object(data.get("origin")).get("kind", "human")
-        plan = user_text.parse_plan(text, is_marked="planContent" in data)
+        plan = user_text.parse_plan(text, is_marked=bool(data.get("planContent")))
         if text.startswith("<command-"):
             text = user_text.format_slash_command(text)
         is_automatic = origin in ("task-notification", "auto-continuation") or data.get("isMeta")

@@ -1,7 +1,6 @@
 """Follows the prompts that are typed while Claude Code works, so that each is stored once."""
 
-import re
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from recalletta.agents import content
 from recalletta.agents.claude import user_text
@@ -9,7 +8,6 @@ from recalletta.agents.records import Record
 from recalletta.model import Json
 
 _MAX_REMEMBERED = 16
-_SLASH_COMMAND = re.compile(r"/[\w:-]+(\s|\Z)")
 
 
 class QueuedPrompt(NamedTuple):
@@ -27,12 +25,17 @@ class PromptQueue:
     A prompt leaves the queue in one of three ways. After `dequeue` it comes as a user record. With
     `popAll` the user takes it back. With `remove` it is absorbed into the running turn, and only
     some versions then write it again, as an attachment.
+
+    A `remove` need not say which prompt it took. So all that wait are stored then, lest one be
+    lost, and one that later leaves in another way is retracted.
     """
 
     def __init__(self, memory: Json) -> None:
         """Resume from the parser's `memory`, adding the keys that it lacks."""
+        self._memory = memory
         self._waiting: list[list[object]] = memory.setdefault("queue", [])
-        self._absorbed: dict[str, str] = memory.setdefault("absorbed", {})  # keys, by fingerprint
+        # Of each absorbed prompt: its fingerprint, its key, and whether a reply has followed.
+        self._absorbed: list[list[Any]] = memory.setdefault("absorbed_prompts", [])
         self._written: dict[str, str] = memory.setdefault("prompts", {})  # see `is_second_copy`
 
     def apply(self, record: Record, folder: str) -> list[QueuedPrompt]:
@@ -44,23 +47,34 @@ class PromptQueue:
         data = record.data or {}
         operation = data.get("operation")
         text = user_text.read_text(data.get("content"))
-        fingerprint = content.fingerprint(text)
+        fingerprint = _fingerprint(text)
         if operation == "enqueue":
             # The same words were typed again, so their next record is not a second copy.
             self._written.pop(str(fingerprint), None)
-            self._absorbed.pop(str(fingerprint), None)
-            if text and not _SLASH_COMMAND.match(text):
+            self._absorbed[:] = [
+                [earlier, key, is_answered]
+                for earlier, key, is_answered in self._absorbed
+                if not is_answered or (data.get("content") and earlier != fingerprint)
+            ]
+            if text and not user_text.is_built_in_command(text):
                 self._waiting.append([fingerprint, record.start, record.end, folder])
                 del self._waiting[:-_MAX_REMEMBERED]
-        elif operation == "popAll":
-            self._waiting.clear()
+        elif operation == "dequeue":
+            self._memory["dequeued"] = self._memory.get("dequeued", 0) + 1
         elif operation == "remove":
             removed = self._pop(fingerprint) if data.get("content") else self._pop_all()
             if "absorbed" in str(data.get("reason") or "absorbed"):
                 return [QueuedPrompt._make(prompt) for prompt in removed]
-        elif operation != "dequeue":
+        else:
             self._pop(fingerprint)
         return []
+
+    def take_back(self, text: str) -> str | None:
+        """Empty the queue for a `popAll` of `text`. Return its key if it was stored as absorbed."""
+        fingerprint = _fingerprint(text)
+        if any(prompt[0] == fingerprint for prompt in self._pop_all()):
+            return None
+        return self._pop_absorbed(fingerprint, answered_too=True)
 
     def _pop(self, fingerprint: int) -> list[list[object]]:
         """Remove the first waiting prompt with this fingerprint, and return it in a list, if any."""
@@ -75,38 +89,68 @@ class PromptQueue:
         self._waiting.clear()
         return removed
 
+    def _pop_absorbed(self, fingerprint: int, *, answered_too: bool) -> str | None:
+        """Forget the first absorbed prompt with this fingerprint, and return its key, if any."""
+        for index, (earlier, key, is_answered) in enumerate(self._absorbed):
+            if earlier == fingerprint and (answered_too or not is_answered):
+                del self._absorbed[index]
+                return str(key)
+        return None
+
     def remember_absorbed(self, prompt: QueuedPrompt, key: str) -> None:
         """Remember the key under which an absorbed prompt is stored, in case a copy follows."""
-        if len(self._absorbed) < _MAX_REMEMBERED:
-            self._absorbed[str(prompt.fingerprint)] = key
+        self._absorbed.append([prompt.fingerprint, key, False])
+        del self._absorbed[:-_MAX_REMEMBERED]
 
-    def forget_absorbed(self) -> None:
-        """Forget the absorbed prompts, because the same words after a reply are a new prompt."""
-        self._absorbed.clear()
+    def note_reply(self) -> None:
+        """Remember a reply, after which the same words are a new prompt unless the queue sends them."""
+        self._memory.pop("dequeued", None)
+        for prompt in self._absorbed:
+            prompt[2] = True
+        for fingerprint, written_as in list(self._written.items()):
+            if written_as == "record":
+                del self._written[fingerprint]
+            else:
+                self._written[fingerprint] = "answered"
 
-    def deliver(self, text: str, starts_turn: bool) -> str | None:
-        """Take from the queue a prompt that now has a record of its own.
+    def deliver(self, text: str, written_as: str) -> str | None:
+        """Take from the queue a prompt that is now written as an "attachment" or a "record".
 
-        Return the key under which it was stored as absorbed, if it was. A prompt that `starts_turn`
-        and matches none is taken for the oldest, whose pasted text may have been filled in.
+        Return the key under which it was stored as absorbed, if it was. A dequeued record that
+        matches none is taken for the oldest, which may have been joined or had pasted text filled in.
         """
-        fingerprint = content.fingerprint(text)
-        if key := self._absorbed.pop(str(fingerprint), None):
+        fingerprint = _fingerprint(text)
+        dequeued = self._memory.get("dequeued", 0) if written_as == "record" else 0
+        if not dequeued:
+            key = self._pop_absorbed(fingerprint, answered_too=written_as == "attachment")
+            if not key:
+                self._pop(fingerprint)
             return key
-        if not self._pop(fingerprint) and starts_turn:
-            del self._waiting[:1]
-        return None
+        self._memory["dequeued"] -= 1
+        if self._pop(fingerprint):
+            return None
+        key = self._pop_absorbed(fingerprint, answered_too=True)
+        if not (key or text.startswith("<")):
+            del self._waiting[:dequeued]
+            self._memory["dequeued"] = 0
+        return key
 
     def is_second_copy(self, text: str, written_as: str) -> bool:
         """Return True if a prompt repeats a recent one, and forget that one. Else remember it.
 
         `written_as` is "attachment" or "record", and only a prompt that was written the other way
-        counts. A new "record" clears the remembered prompts first.
+        counts; after a reply, only if it is dequeued. A new "record" clears the remembered prompts.
         """
-        fingerprint = str(content.fingerprint(text))
-        if self._written.pop(fingerprint, written_as) != written_as:
+        fingerprint = str(_fingerprint(text))
+        earlier = self._written.pop(fingerprint, written_as)
+        if earlier != written_as and (earlier != "answered" or self._memory.get("dequeued")):
             return True
         if written_as == "record" or len(self._written) >= _MAX_REMEMBERED:
             self._written.clear()
         self._written[fingerprint] = written_as
         return False
+
+
+def _fingerprint(text: str) -> int:
+    """Return a prompt's fingerprint, without regard to white space, which a command's record loses."""
+    return content.fingerprint(" ".join(text.split()))

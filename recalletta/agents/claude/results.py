@@ -33,7 +33,8 @@ _CANCELLED = re.compile(
 _INTERRUPTED_COMMAND = re.compile(r"Exit code \d+\s+\[Request interrupted")
 _STOPPED_WHILE_RUNNING = "this call was stopped while running"
 _ADVICE_TO_MODEL = re.compile(r"\s+(IMPORTANT: You \*may\*|Note: The user's next message may)")
-_USER_SAID = re.compile(r"[Tt]he user said:\s")
+_USER_SAID = re.compile(r"[Tt]he user (said|provided the following reason for the rejection):\s*")
+_ERROR_WRAPPER = re.compile(r"\A(Error: |<tool_use_error>)|</tool_use_error>\Z")
 _CLARIFYING = ("The user wants to clarify these questions", "The user has indicated they have")
 _LISTED_ANSWER = re.compile(r'^- "(.+)"\n +Answer: (.+)', re.MULTILINE)
 _QUOTED_ANSWER = re.compile(r'"([^"]+)"="(.*?)"(?=, "|\. You can now| user notes:)', re.DOTALL)
@@ -80,7 +81,7 @@ def _read_error(text: str, data: Json) -> tuple[Stopped | None, str]:
         return "interrupted", text
     if _CANCELLED.match(text) or denial in ("interrupted", "cancelled"):
         return "interrupted", "Interrupted."
-    if _REFUSED_BY_USER.match(text):
+    if _REFUSED_BY_USER.match(_ERROR_WRAPPER.sub("", text)) or _get_feedback(data):
         if _STOPPED_WHILE_RUNNING in text:
             return "interrupted", "Interrupted."
         return "refused", "Refused by the user."
@@ -93,10 +94,16 @@ def list_user_words(block: Json, data: Json, tool: str | None) -> list[str]:
     """Return what the user said in a result: the reason for a refusal, or answers to questions."""
     if not block.get("is_error"):
         return _list_answers(block, data) if tool == "AskUserQuestion" else []
-    feedback = as_string(data.get("userFeedback")) or _find_feedback(block, data)
+    feedback = _get_feedback(data) or _find_feedback(block, data)
     if feedback.startswith(_CLARIFYING):  # Claude Code's words, with any answers given so far
         return [content.format_answer(*pair) for pair in _LISTED_ANSWER.findall(feedback)]
     return [feedback] if feedback and data.get("feedbackTyped") is not False else []
+
+
+def _get_feedback(data: Json) -> str:
+    """Return the user's reason for a refusal from the field that a record has for it, or ""."""
+    details = as_object(data.get("toolUseResult"))
+    return as_string(data.get("userFeedback") or details.get("userFeedback"))
 
 
 def _find_feedback(block: Json, data: Json) -> str:
@@ -104,9 +111,9 @@ def _find_feedback(block: Json, data: Json) -> str:
 
     The text of a call that was allowed is the tool's own, however much it looks like a refusal.
     """
-    text = strip_additions(content.join_text(block.get("content")))
+    text = _ERROR_WRAPPER.sub("", strip_additions(content.join_text(block.get("content"))).strip())
     was_allowed = as_object(data.get("permissionDecision")).get("decision") == "accept"
-    said = _USER_SAID.search(text.partition("\n")[0] + "\n")
+    said = _USER_SAID.search(text.partition("\nRejected plan:")[0])
     if was_allowed or not (said and _REFUSED_BY_USER.match(text)):
         return ""
     return _ADVICE_TO_MODEL.split(text[said.end() :], maxsplit=1)[0].strip()

@@ -3,7 +3,8 @@
 from pathlib import Path
 
 from recalletta.agents import records
-from recalletta.agents.content import as_objects, as_string
+from recalletta.agents.claude import user_text
+from recalletta.agents.content import as_object, as_objects, as_string
 from recalletta.agents.parser import Rewind
 from recalletta.agents.records import Record
 from recalletta.model import Json
@@ -31,7 +32,10 @@ class RewindFinder:
         del self._turns[:-_MAX_TURNS]
 
     def follow(self, record: Record) -> Rewind | None:
-        """Make a record the end of the chain, and return the rewind that its parent shows, if any."""
+        """Make a record the end of the chain, and return the rewind that its parent shows, if any.
+
+        If a notice is the first record on a branch, its parent is remembered for the next prompt.
+        """
         data = record.data or {}
         key = as_string(data.get("uuid"))
         if not key or data.get("isSidechain") or "parentUuid" not in data:
@@ -40,8 +44,16 @@ class RewindFinder:
         last, self._memory["last"] = self._memory.get("last"), key
         if parent == last:
             self._memory["is_chained"] = True
-        elif self._turns and self._memory.get("is_chained") and _is_user_input(data):
-            return self._find_rewind(key, parent, record.start)
+            if "branch" not in self._memory:
+                return None
+            parent = self._memory["branch"]
+        self._memory.pop("branch", None)
+        if _is_user_input(data):
+            can_undo = self._turns and self._memory.get("is_chained")
+            if can_undo and (parent or _is_prompt(data)):
+                return self._find_rewind(key, parent, record.start)
+        elif parent and data.get("type") in ("attachment", "system"):
+            self._memory["branch"] = parent
         return None
 
     def _find_rewind(self, key: str, parent: str, offset: int) -> Rewind | None:
@@ -71,7 +83,17 @@ def _is_user_input(data: Json) -> bool:
     """Return whether a record can be the first after a rewind: a prompt or a command."""
     if data.get("type") != "user":
         return data.get("subtype") == "local_command"
-    message = data.get("message")
-    blocks = as_objects(message.get("content")) if isinstance(message, dict) else []
+    blocks = as_objects(as_object(data.get("message")).get("content"))
     is_result = any(block.get("type") == "tool_result" for block in blocks)
     return not (is_result or data.get("isCompactSummary") or data.get("planContent"))
+
+
+def _is_prompt(data: Json) -> bool:
+    """Return whether a user's record is a prompt.
+
+    Any other with no parent, such as `/clear` or a pasted plan, begins afresh and undoes nothing.
+    """
+    text = user_text.read_text(as_object(data.get("message")).get("content"))
+    if data.get("isMeta") or user_text.parse_plan(text, is_marked=False):
+        return False
+    return bool(user_text.read_hook_prompt(user_text.restore_typed_form(text)))

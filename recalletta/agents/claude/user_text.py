@@ -23,7 +23,16 @@ RELAYED = re.compile(
 _PLACEHOLDER = re.compile(r"\[(Image #\d+|Pasted text #\d+( \+\d+ lines)?)\] ?")
 _PASTE_TAG = re.compile(r"<(/?)pasted_content(?: [^<>\n]{0,100})?>")
 _TAG = re.compile(r"<(command-name|command-args|bash-input|bash-stdout|bash-stderr)>")
-_BUILT_IN_COMMAND = re.compile(r"<command-name>[^<]*</command-name>\s*<command-message>")
+_INDENTED_TAGS = re.compile(r"<command-name>[^<]*</command-name>\n +<command-message>")
+# The commands that Claude Code carries out itself. In the queue, only the name tells them apart.
+_BUILT_IN_COMMANDS = frozenset(
+    """add-dir agents bashes btw bug chrome clear color compact config context copy cost desktop diff
+    doctor effort exit export extra-usage fast feedback fork help hooks ide install-github-app
+    keybindings login logout mcp memory model new output-style permissions plan plugin plugins
+    privacy-settings quit rate-limit-options release-notes reload-plugins remote-control rename reset
+    resume rewind sandbox settings skills stats status tasks terminal-setup theme todos upgrade usage
+    vim voice""".split()  # noqa: SIM905
+)
 
 SUMMARY_OPENING = "This session is being continued from a previous conversation"
 _SUMMARY_TRAILER = re.compile(
@@ -32,6 +41,7 @@ _SUMMARY_TRAILER = re.compile(
     re.MULTILINE,
 )
 _PLAN_OPENING = "Implement the following plan:\n"
+_PLAN_HEADING = re.compile(r"\n#+ \S")
 _PLAN_TRAILER = re.compile(
     r"\n\n(If you need specific details from before exiting plan mode|"
     r"If this plan can be broken down into multiple independent tasks)"
@@ -91,33 +101,46 @@ def read_tags(text: str) -> dict[str, str]:
     return found
 
 
+def is_built_in_command(typed: str) -> bool:
+    """Return whether a typed line is a command that Claude Code carries out itself, like `/model`."""
+    return typed.startswith("/") and typed.split(maxsplit=1)[0][1:] in _BUILT_IN_COMMANDS
+
+
 def format_slash_command(text: str) -> str:
     """Return a tagged slash command as it was typed, or "" for one that is built in.
 
-    A command that prompts the model is written with its message first. One that Claude Code
-    carries out itself, such as `/model`, is written with its name first.
+    One that is written with its message first prompts the model, whatever its name. A built-in one
+    is known by its name, or by the indentation that Claude Code gives its tags.
     """
     tags = read_tags(text)
     name = tags.get("command-name", "").strip().removeprefix("/")
-    arguments = tags.get("command-args", "").strip()
-    if not name or _BUILT_IN_COMMAND.match(text):
-        return ""
-    if not (arguments or text.startswith("<command-message>")):
-        return ""
-    return f"/{name} {arguments}".strip()
+    typed = f"/{name} {tags.get('command-args', '').strip()}".strip()
+    is_built_in = is_built_in_command(typed) and not text.startswith("<command-message>")
+    return "" if not name or is_built_in or _INDENTED_TAGS.match(text) else typed
+
+
+def restore_typed_form(text: str) -> str:
+    """Return a tagged custom command or `!command` as the queue has it, and other text unchanged."""
+    if text.startswith("<bash-input>"):
+        return read_tags(text)["bash-input"]
+    if text.startswith("<command-"):
+        return format_slash_command(text) or text
+    return text
 
 
 def parse_plan(text: str, is_marked: bool) -> PastedPlan | None:
     """Split the message that hands over a plan, or return None for any other text.
 
-    A user may type the same opening, so the record must be marked as a plan, or have a trailer.
+    A user may type the same opening, so unless the record is marked as a plan, a heading must
+    follow after a blank line, or a trailer must end it.
     """
-    if not text.startswith(_PLAN_OPENING):
+    if not (is_marked or text.startswith(_PLAN_OPENING)):
         return None
     body, _, feedback = text.removeprefix(_PLAN_OPENING).partition(_PLAN_FEEDBACK)
     trailer = _PLAN_TRAILER.search(body)
     if not trailer:
-        return PastedPlan(body.strip(), None, feedback.strip()) if is_marked else None
+        is_plan = is_marked or _PLAN_HEADING.match(body)
+        return PastedPlan(body.strip(), None, feedback.strip()) if is_plan else None
     name = _TRANSCRIPT_NAME.search(body, trailer.end())
     return PastedPlan(body[: trailer.start()].strip(), name[1] if name else None, feedback.strip())
 

@@ -8,7 +8,7 @@ from hashlib import sha256
 from pathlib import Path
 
 from recalletta import files, times
-from recalletta.agents import content, lookback, records
+from recalletta.agents import content, records
 from recalletta.agents.content import as_count, as_object, as_objects, as_string
 from recalletta.agents.gemini import tool_calls
 from recalletta.agents.gemini.outline import Outline
@@ -184,7 +184,7 @@ class GeminiParser(Parser):
             yield from map(Retraction, (key, f"call:{key}", f"output:{key}"))
         if copies:
             starts = (self._outline.entries[key].start for key in copies[:2])
-            summary, reply = (lookback.read_record_at(self.path, s).data or {} for s in starts)
+            summary, reply = (records.read_record_at(self.path, s) for s in starts)
             if content.join_text(reply.get("content")) == _COMPRESSION_REPLY:
                 yield _build_summary(summary)
 
