@@ -1,5 +1,7 @@
 """The checkpoint from which a transcript's reading resumes, and the detection of rewritten files."""
 
+import json
+from collections.abc import Iterator
 from hashlib import sha256
 from pathlib import Path
 
@@ -7,10 +9,13 @@ import msgspec
 from msgspec import Struct, field
 
 from recalletta.agents.base import Agent
-from recalletta.agents.parser import SessionFacts
+from recalletta.agents.parser import Event, Parser, SessionFacts, UnknownRecord
+from recalletta.agents.records import Record
 from recalletta.agents.transcripts import TranscriptStatus
 from recalletta.model import Json
+from recalletta.store.database import as_json
 from recalletta.store.transcript_offsets import TranscriptRow
+from recalletta.text import to_storable
 
 _SAMPLE_BYTES = 2048
 _OFFSET_BITS = 40
@@ -127,3 +132,39 @@ def hash_sample(agent: Agent, path: Path, offset: int) -> str:
         start = max(0, offset - _SAMPLE_BYTES)
         file.seek(start)
         return sha256(head + file.read(offset - start)).hexdigest()[:16]
+
+
+def encode_checkpoint(checkpoint: Checkpoint) -> str:
+    """Return a checkpoint as JSON, replacing any lone surrogates."""
+    try:
+        return as_json(checkpoint)
+    except UnicodeEncodeError:  # a lone surrogate in a name or an id
+        return to_storable(json.dumps(msgspec.to_builtins(checkpoint), ensure_ascii=False))
+
+
+def mark_skipped(row: TranscriptRow, agent: Agent, status: TranscriptStatus) -> None:
+    """Mark a transcript's row as seen but skipped, so that it waits for a change or an import.
+
+    The row takes the size and time in `status`. Its checkpoint is kept, but set back to the start
+    if another parser version made it. The row is not saved.
+    """
+    row.size, row.modified = status.size, status.modified
+    row.skipped = True
+    if row.parser != agent.transcripts.parser_version:
+        row.parser = agent.transcripts.parser_version
+        try:
+            saved = msgspec.json.decode(row.checkpoint, type=Checkpoint)
+        except msgspec.MsgspecError:
+            saved = Checkpoint()
+        has_read = saved.offset or saved.former
+        row.checkpoint = encode_checkpoint(restart_for_new_parser(saved)) if has_read else "{}"
+
+
+def parse_record(parser: Parser, record: Record, checkpoint: Checkpoint) -> Iterator[Event]:
+    """Yield a record's events. Count a broken or unknown record in the checkpoint, and do not raise."""
+    try:
+        if record.data is None:
+            raise UnknownRecord
+        yield from parser.feed(record)
+    except (UnknownRecord, TypeError, ValueError, AttributeError, LookupError, RecursionError):
+        checkpoint.skipped += 1

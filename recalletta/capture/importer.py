@@ -10,7 +10,8 @@ from recalletta import agents, config, files, git, mounts
 from recalletta.agents import records
 from recalletta.agents.base import Agent
 from recalletta.capture import discovery, export_file, pauses, refresh_derived
-from recalletta.capture.ingest import Ingest, read_first_folder
+from recalletta.capture.ingest import Ingest
+from recalletta.capture.previews import read_first_folder
 from recalletta.errors import ImportPaused, RecallettaError
 from recalletta.model import Json
 from recalletta.search.index import Index, Progress

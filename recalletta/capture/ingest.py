@@ -4,39 +4,33 @@ Messages, the new checkpoint and the outbox rows commit together, and ids are st
 safe to run at any time, from any process, and to kill at any point.
 """
 
-import json
 import logging
 import sqlite3
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
-from functools import cached_property
 from pathlib import Path
-
-import msgspec
 
 from recalletta import config, times
 from recalletta.agents.base import Agent
-from recalletta.agents.parser import Event, ParsedMessage, Parser, SessionFacts, UnknownRecord
-from recalletta.agents.records import Record, is_compressed
+from recalletta.agents.records import Record
 from recalletta.agents.transcripts import TranscriptStatus
-from recalletta.capture import discovery, pauses, tool_filter, workspace_folders
+from recalletta.capture import discovery, pauses, previews
+from recalletta.capture.batch_writer import BatchWriter
 from recalletta.capture.checkpoint import (
-    Checkpoint,
+    encode_checkpoint,
     hash_sample,
     load_checkpoint,
-    restart_for_new_parser,
+    mark_skipped,
+    parse_record,
 )
+from recalletta.capture.event_filter import EventFilter
 from recalletta.capture.recorder import Recorder
 from recalletta.capture.tool_paths import PathLookups
-from recalletta.config import Config
 from recalletta.errors import RecallettaError, UnknownFolderPrivacy
-from recalletta.model import ASIDE_TYPES
-from recalletta.retelling import Gap
-from recalletta.store import projects, redaction, transcript_offsets, transcript_roots
-from recalletta.store.database import Store, as_json
-from recalletta.store.privacy.policy import Policy
+from recalletta.store import redaction, transcript_offsets, transcript_roots
+from recalletta.store.database import Store
 from recalletta.text import one_line, plural, to_storable
 
 _BATCH_CHARACTERS = 2_000_000
@@ -139,28 +133,8 @@ class Ingest:
         ):  # the same bytes would fail the same way
             with suppress(OSError):
                 if status := agent.transcripts.status(path):
-                    _mark_skipped(row, agent, status)
+                    mark_skipped(row, agent, status)
         transcript_offsets.save(self.store, row)
-
-
-def _mark_skipped(
-    row: transcript_offsets.TranscriptRow, agent: Agent, status: TranscriptStatus
-) -> None:
-    """Mark a transcript's row as seen but skipped, so that it waits for a change or an import.
-
-    The row takes the size and time in `status`. Its checkpoint is kept, but set back to the start
-    if another parser version made it. The row is not saved.
-    """
-    row.size, row.modified = status.size, status.modified
-    row.skipped = True
-    if row.parser != agent.transcripts.parser_version:
-        row.parser = agent.transcripts.parser_version
-        try:
-            saved = msgspec.json.decode(row.checkpoint, type=Checkpoint)
-        except msgspec.MsgspecError:
-            saved = Checkpoint()
-        has_read = saved.offset or saved.former
-        row.checkpoint = _encode_checkpoint(restart_for_new_parser(saved)) if has_read else "{}"
 
 
 class _TranscriptReader:
@@ -174,7 +148,7 @@ class _TranscriptReader:
         file_status: TranscriptStatus,
         result: IngestResult,
     ) -> None:
-        """Load the checkpoint, and build the parser, recorder and privacy filters. Nothing is
+        """Load the checkpoint, and build the parser, privacy filter, recorder and writer. Nothing is
         stored until `run`.
 
         `row` is the store's record of how far the transcript was read, `file_status` is the file's
@@ -188,10 +162,18 @@ class _TranscriptReader:
         self._parser = agent.transcripts.parser(self._path, checkpoint.facts, checkpoint.memory)
         self._recorder = Recorder(self._store, ingest.config, ingest.redaction, agent, checkpoint)
         self._stable_name = discovery.get_stable_name(agent, row.path)
-        self._message_filter = pauses.MessageFilter(self._store, ingest.policy, self._stable_name)
-        self._tools = tool_filter.ToolFilter(ingest.paths, checkpoint)
-        self._checked_folders: set[str] = set()  # folders
-        self._ordinal = 0
+        self._filter = EventFilter(
+            self._store,
+            ingest.config,
+            ingest.policy,
+            ingest.paths,
+            agent,
+            row.path,
+            file_status.modified,
+            checkpoint,
+            self._recorder,
+        )
+        self._writer = BatchWriter(self._store, ingest.config, agent, checkpoint, self._recorder)
 
     def run(self, should_continue: Callable[[int], bool]) -> None:
         """Parse the records after the checkpoint, commit their messages in batches, and fill in the
@@ -201,14 +183,16 @@ class _TranscriptReader:
         refuse its session. After each batch but the last, `should_continue` gets the offset, and
         False stops the reading. Raise `_SettingsChanged` if the settings change meanwhile.
         """
-        if not self._ingest.importing and self._is_unchanged_history():
+        if not self._ingest.importing and previews.is_unchanged_history(
+            self._store, self._agent, self._row.path, self._file_status.size
+        ):
             return self._skip_transcript()
         checkpoint, parser = self._checkpoint, self._parser
         counts_bytes = not self._agent.transcripts.shares_files
         committed = checkpoint.offset
         record = Record(checkpoint.offset, checkpoint.offset, None)
         for record in self._agent.transcripts.records(self._path, checkpoint.offset):
-            if not self._record_events(_parse_record(parser, record, checkpoint), record):
+            if not self._filter.record(parse_record(parser, record, checkpoint), record):
                 return self._skip_transcript()
             checkpoint.offset = record.end
             full = self._recorder.batch.characters > _BATCH_CHARACTERS
@@ -219,124 +203,9 @@ class _TranscriptReader:
                 if not should_continue(checkpoint.offset):
                     self._result.unfinished = True
                     return None
-        if not self._record_events(parser.flush(), record):
+        if not self._filter.record(parser.flush(), record):
             return self._skip_transcript()
         return self._commit(finished=True)
-
-    def _is_unchanged_history(self) -> bool:
-        """Return whether the transcript predates the watching of its root, and has no new message.
-
-        Such a transcript is left for `import`.
-        """
-        size = transcript_roots.get_history_size(self._store, self._stable_name)
-        if size is None or (self._file_status.size < size and not is_compressed(self._path)):
-            return False
-        scratch = Checkpoint()
-        parser = self._agent.transcripts.parser(self._path, scratch.facts, scratch.memory)
-        end = 0
-        for record in self._agent.transcripts.records(self._path, 0):
-            end = record.end
-            if any(_is_turn_after(e, end, size) for e in _parse_record(parser, record, scratch)):
-                return False
-        return not any(_is_turn_after(event, end, size) for event in parser.flush())
-
-    def _record_events(self, events: Iterator[Event], record: Record) -> bool:
-        """Add to the batch those events of a record that the privacy policy allows, and update the
-        checkpoint.
-
-        Tool calls and results that must not be stored are marked hidden. Return False if the whole
-        session must be skipped; an excluded main checkout of its worktree is then saved. Raise
-        `UnknownFolderPrivacy` if a folder cannot be judged.
-        """
-        checkpoint = self._checkpoint
-        facts = checkpoint.facts
-        message_filter = self._message_filter
-        for event in events:
-            start, end, written_at = record.start, record.end, None
-            if isinstance(event, ParsedMessage):
-                facts.session_id = facts.session_id or self._path.name.partition(".")[0]
-                facts.cwd = facts.cwd or self._workspace[0]
-                start, end, now_in = event.buffered_from or (start, end, facts.now_in)
-                written_at = event.at
-                checkpoint.entries += 1
-                checkpoint.last_at = written_at or checkpoint.last_at
-                if not _is_capture_enabled(self._ingest.config, facts):
-                    return False
-                policies: list[Policy] = []
-                if not message_filter.is_unrestricted:
-                    other_folders = self._workspace[1:]
-                    if not message_filter.allows_now(facts.cwd, *other_folders):
-                        policy = self._ingest.policy
-                        workspace_folders.save_excluded_checkout(self._agent, facts, policy)
-                        return False
-                    folders = facts.cwd, now_in or facts.cwd, *other_folders
-                    if not message_filter.allows_now(*folders):
-                        checkpoint.sweep = False  # the message is skipped, not lost by the parser
-                        self._skip_message(event)
-                        continue
-                    if not written_at and (event.usage or event.type in ASIDE_TYPES):
-                        written_at = checkpoint.last_at
-                    if not self._agent.transcripts.has_times:
-                        written_at = None  # a time to the minute may lie in a pause that had ended
-                    if not message_filter.allowed_when_written(written_at, end, *folders):
-                        self._skip_message(event)
-                        continue
-                    if checkpoint.generation and message_filter.has_skipped_bytes(*folders):
-                        self._recorder.note_gap(Gap.SESSION)
-                    policies = message_filter.list_folder_policies(written_at, end)
-                workspace = facts.cwd, now_in, *self._workspace[1:]
-                self._require_known_privacy(workspace)
-                own_record = None if self._is_document else start
-                event.is_hidden = self._tools.should_hide(event, policies, workspace, own_record)
-                if self._recorder.older.was_hidden(event):
-                    event.is_hidden = True
-                    self._tools.record_skipped(event)
-            position = checkpoint.position(start)
-            self._ordinal = max(self._ordinal + 1, position)
-            at = checkpoint.last_at or facts.started_at or self._estimate_time(event)
-            self._recorder.add(event, position, self._ordinal, max(0, min(at, times.MAX_TIME)))
-        return True
-
-    def _estimate_time(self, event: Event) -> int:
-        """Return a time for an event in a transcript that has none: as stored before, else the file's."""
-        stored = self._recorder.older.find_time(event) if isinstance(event, ParsedMessage) else None
-        return stored or self._file_status.modified // 1_000_000
-
-    def _skip_message(self, message: ParsedMessage) -> None:
-        """Note a message that the policy leaves out as a gap, and hide any later answer to it.
-
-        If an older parser stored it, nothing is retracted at the end, so that it stays.
-        """
-        self._tools.record_skipped(message)
-        if not message.usage:
-            self._recorder.note_gap(Gap.SESSION)
-        if self._recorder.older.was_stored(message):
-            self._checkpoint.sweep = False
-
-    def _require_known_privacy(self, folders: tuple[str, ...]) -> None:
-        """Raise `UnknownFolderPrivacy` if it cannot be told whether a folder's project is private.
-
-        The transcript then waits for a later reading. A folder that passes is not checked again.
-        """
-        facts = self._checkpoint.facts
-        for folder in folders:
-            if folder not in self._checked_folders:
-                remote = facts.remote if folder == facts.cwd else None
-                where = projects.inspect_folder(self._ingest.config, to_storable(folder), remote)
-                projects.require_known_privacy(self._store, where)
-                self._checked_folders.add(folder)
-
-    @cached_property
-    def _workspace(self) -> list[str]:
-        """Return the session's main folder, then the others that it may have had open."""
-        return workspace_folders.find(
-            self._store,
-            self._agent,
-            self._path,
-            self._checkpoint.facts,
-            self._message_filter,
-            self._ingest.paths,
-        )
 
     @contextmanager
     def _transaction(self) -> Iterator[None]:
@@ -354,7 +223,7 @@ class _TranscriptReader:
                 settings == ingest.config
                 and redaction.current_level(store) == ingest.redaction.level
             )
-            if not (is_same and self._message_filter.is_current(store, settings)):
+            if not (is_same and self._filter.is_current(settings)):
                 raise _SettingsChanged
             yield
 
@@ -364,11 +233,11 @@ class _TranscriptReader:
         The batch is not stored.
         """
         row = transcript_offsets.get(self._store, self._row.path, self._agent.name)
-        _mark_skipped(row, self._agent, self._file_status)
+        mark_skipped(row, self._agent, self._file_status)
         row.problem = None
         with self._transaction():
             transcript_offsets.save(self._store, row)
-            self._recorder.record_skipped_session()
+            self._writer.record_skipped_session()
         self._result.skipped = True
 
     def _commit(self, *, finished: bool) -> None:
@@ -394,13 +263,14 @@ class _TranscriptReader:
         row.parser = self._agent.transcripts.parser_version
         row.skipped = False
         row.problem = self._describe_problem() if finished else None
-        row.checkpoint = _encode_checkpoint(checkpoint)
+        row.checkpoint = encode_checkpoint(checkpoint)
         checkpoint.former = former  # the last batch is still part of the rereading
         with self._transaction():
             key = transcript_offsets.save(store, row)
-            written = self._recorder.write(key, self._workspace[1:] if checkpoint.entries else ())
+            other_folders = self._filter.workspace[1:] if checkpoint.entries else []
+            written = self._writer.write(self._recorder.take_batch(), key, other_folders)
             if retracts_stale:
-                self._recorder.retract_stale_messages(key)
+                self._writer.retract_stale_messages(key)
             transcript_roots.remove_from_history(store, self._stable_name)
             if written:
                 transcript_offsets.CAPTURED_AT[self._agent.name].set(store, times.now())
@@ -421,52 +291,3 @@ class _TranscriptReader:
         if self._file_status.size and not (has_messages or is_understood):
             return "no messages found" + (f"; {skipped}" if skipped else "")
         return skipped
-
-
-def read_first_folder(agent: Agent, path: str) -> str:
-    """Return the folder in which a transcript's session began, or "" if it names none."""
-    scratch = Checkpoint()
-    parser = agent.transcripts.parser(Path(path), scratch.facts, scratch.memory)
-    with suppress(OSError, RecallettaError):
-        for record in agent.transcripts.records(Path(path), 0):
-            list(_parse_record(parser, record, scratch))
-            if scratch.facts.cwd:
-                break
-    return scratch.facts.cwd
-
-
-def _is_turn_after(event: Event, end: int, offset: int) -> bool:
-    """Return whether an event continues the conversation, and was written after a file offset.
-
-    A name or a count of tokens continues nothing. `end` is the end of the record that yielded it.
-    """
-    if not isinstance(event, ParsedMessage):
-        return False
-    if event.amends or event.usage or event.type in ASIDE_TYPES:
-        return False
-    return (event.buffered_from[1] if event.buffered_from else end) > offset
-
-
-def _is_capture_enabled(settings: Config, facts: SessionFacts) -> bool:
-    """Return False for a subagent or unattended session if the settings turn its capture off."""
-    return (settings.capture_subagents or facts.relation != "subagent") and (
-        settings.capture_unattended or not facts.unattended
-    )
-
-
-def _parse_record(parser: Parser, record: Record, checkpoint: Checkpoint) -> Iterator[Event]:
-    """Yield a record's events. Count a broken or unknown record in the checkpoint, and do not raise."""
-    try:
-        if record.data is None:
-            raise UnknownRecord
-        yield from parser.feed(record)
-    except (UnknownRecord, TypeError, ValueError, AttributeError, LookupError, RecursionError):
-        checkpoint.skipped += 1
-
-
-def _encode_checkpoint(checkpoint: Checkpoint) -> str:
-    """Return a checkpoint as JSON, replacing any lone surrogates."""
-    try:
-        return as_json(checkpoint)
-    except UnicodeEncodeError:  # a lone surrogate in a name or an id
-        return to_storable(json.dumps(msgspec.to_builtins(checkpoint), ensure_ascii=False))

@@ -2,17 +2,17 @@
 
 import time
 
-from recalletta.capture.recorder import Recorder
+from recalletta.capture.batch_writer import BatchWriter
 
-_write = Recorder.write
+_write = BatchWriter.write
 
 
-def _write_apart(self, *arguments):
+def _write_apart(self, batch, *arguments):
     self._store.db.commit()
     self._store.db.execute("BEGIN IMMEDIATE")
-    if self.batch.characters:
+    if batch.characters:
         time.sleep(0.1)  # as a slow disk would, so that a few kills are enough
-    return _write(self, *arguments)
+    return _write(self, batch, *arguments)
 
 
-Recorder.write = _write_apart
+BatchWriter.write = _write_apart
