@@ -116,6 +116,12 @@ def from_reply(text: str) -> Headline:
     return Headline("", Meaning.NONE)
 
 
+def is_greeting(text: str) -> bool:
+    """Return whether a request is only a greeting or a nudge, and has no address or log in it."""
+    is_bare = len(text) <= MAX_LENGTH and not _ADDRESS.search(text)
+    return is_bare and not _MACHINE_LINE.match(text) and _judge(text) is Meaning.NONE
+
+
 def shorten(text: str) -> str:
     """Return a text as one line of at most 120 characters, cut at a word.
 

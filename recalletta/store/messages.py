@@ -9,12 +9,13 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from recalletta import sync_conflicts, times
+from recalletta import headlines, sync_conflicts, times
 from recalletta.model import STRUCTURE_TYPES, Message, Session
 from recalletta.store import meta, outbox, sessions, titles
 from recalletta.store.database import Store, as_json, placeholders
 from recalletta.store.sqlite import compress_text, decompress_text
 
+_MAX_GREETINGS = 3
 BLOCK_SIZE = 32  # messages; see the `blocks` table
 _EVERYTHING = sessions.Scope()
 # When the oldest remote retraction that is not yet purged arrived.
@@ -117,10 +118,11 @@ def get(store: Store, session: str, message: str) -> Message | None:
 
 
 def first_request(store: Store, session: str) -> Message | None:
-    """Return a session's first prompt, or a subagent's first task, or None."""
-    return next(
-        select(store, session, "AND type IN ('prompt', 'task') ORDER BY number LIMIT 1"), None
-    )
+    """Return a session's first prompt or task that is more than a greeting, else its first, or None."""
+    clauses = "AND type IN ('prompt', 'task') ORDER BY number LIMIT ?"
+    requests = list(select(store, session, clauses, _MAX_GREETINGS + 1))
+    meant = (request for request in requests if not headlines.is_greeting(request.text))
+    return next(meant, requests[0] if requests else None)
 
 
 def last_of_type(store: Store, session: str, kind: str) -> Message | None:

@@ -66,6 +66,12 @@ def test_a_fork_does_not_take_its_goal_from_an_undone_turn(begin):
     assert "Goal: Speed up the cart page" in brief.build(fork.store, fork.session, None)
 
 
+def test_a_greeting_is_not_what_was_asked(machine, folder, begin):
+    talk = begin().say(("prompt", "hi"), ("prompt", "Speed up the cart page"), ("prompt", "go on"))
+    assert "Asked: Speed up the cart page" in machine.run("start", cwd=folder).stdout
+    assert "Goal: Speed up the cart page" in brief.build(talk.store, talk.session, None)
+
+
 def test_why_still_finds_the_edit_of_an_undone_turn(folder, rewound):
     (folder / "zinnwald.py").write_text("import zinnwald_client\n")
     said = why.explain(rewound.store, config.load(), Scope(), str(folder), "zinnwald.py:1").render()
