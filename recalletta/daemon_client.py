@@ -21,6 +21,7 @@ UNFINISHED_SUFFIX = (
 )
 LOST_FOLDER = "lost"  # an empty file for each run of a hook that could not deliver its context
 HAS_SOCKETS = hasattr(_socket, "AF_UNIX")
+HOOK_DEADLINE_SECONDS = 1.5  # unless RECALLETTA_HOOK_DEADLINE says otherwise
 
 _MAX_TIMEOUT_SECONDS = 3600
 
@@ -31,12 +32,14 @@ def is_disabled() -> bool:
 
 
 def read_timeout(variable: str, default: float) -> float:
-    """Return the seconds in an environment variable, or the default if its value is unusable.
+    """Return the seconds in an environment variable, or the default if its value is unusable."""
+    return parse_timeout(os.environ.get(variable, ""), default)
 
-    A usable value is a number above 0 and at most an hour.
-    """
+
+def parse_timeout(value: str, default: float) -> float:
+    """Return a value as seconds if it is a number above 0 and at most an hour, else the default."""
     try:
-        seconds = float(os.environ.get(variable, default))
+        seconds = float(value)
     except ValueError:
         return default
     return seconds if 0 < seconds <= _MAX_TIMEOUT_SECONDS else default

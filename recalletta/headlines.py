@@ -17,7 +17,12 @@ _MAX_ADDRESS_LENGTH = 40
 
 _FENCED = re.compile(r"^[ \t]*(```|~~~).*?(?:^[ \t]*\1|\Z)", re.MULTILINE | re.DOTALL)
 _LEADING_ELEMENTS = re.compile(r"(?:\s*<([a-zA-Z][\w-]*)[^<>]*>.*?</\1>)+", re.DOTALL)
-_LONE_TAG = re.compile(r"^[ \t]*</?[a-zA-Z][^<>\n]*>|</[\w-]+>[ \t]*$", re.MULTILINE)
+# A tag that wraps text. One that begins a sentence and is never closed is the sentence's subject.
+_WRAPPER_TAG = re.compile(
+    r"""^[ \t]*<([a-zA-Z][\w-]*+)[^<>\n]*>(?=[ \t]*$|(?s:.*)</\1>)
+    |^[ \t]*</[\w-]+>|</[\w-]+>[ \t]*$""",
+    re.MULTILINE | re.VERBOSE,
+)
 _PLACEHOLDER = re.compile(
     r"\[(?:image|pasted|attach|request interrupted)[^\]\n]{0,300}\](?:\([^)\s]*\))?", re.IGNORECASE
 )
@@ -146,7 +151,7 @@ def _split_paragraphs(text: str) -> list[str]:
     text = _PLACEHOLDER.sub("", _FENCED.sub("\n", to_printable(text)))
     if (wrapped := _LEADING_ELEMENTS.match(text)) and text[wrapped.end() :].strip():
         text = text[wrapped.end() :]
-    text = _LINK.sub(r"\1", _LONE_TAG.sub("", text))
+    text = _LINK.sub(r"\1", _WRAPPER_TAG.sub("", text))
     return [part.strip() for part in re.split(r"\n\s*\n", text) if any(map(str.isalnum, part))]
 
 

@@ -17,7 +17,6 @@ USAGE = """usage: recalletta-hook [--data-dir DIR] [--config-dir DIR] AGENT
 
 recalletta's hook. It takes an agent's event on standard input, and prints the context to add.
 `recalletta init` has agents run it."""
-_DEADLINE_SECONDS = 1.5  # unless RECALLETTA_HOOK_DEADLINE says otherwise
 _EXIT_SECONDS = 0.2
 _DAEMON_SHARE = 2 / 3  # of the deadline; the rest is for spooling the event if the daemon is late
 _MAX_INPUT_BYTES = 30 * 2**20
@@ -43,7 +42,7 @@ class _Run:
         self.id = os.urandom(8).hex()
         self.empty_output = b""  # what to print when there is no context
         self.deadline_seconds = daemon_client.read_timeout(
-            "RECALLETTA_HOOK_DEADLINE", _DEADLINE_SECONDS
+            "RECALLETTA_HOOK_DEADLINE", daemon_client.HOOK_DEADLINE_SECONDS
         )
         self._began = time.monotonic()
         self._exit_lock = _thread.allocate_lock()

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import ClassVar, Literal
 
+from recalletta.daemon_client import HOOK_DEADLINE_SECONDS
 from recalletta.model import Json
 from recalletta.text import to_storable
 
@@ -37,6 +38,7 @@ class HookCall:
     may_be_start: bool = False  # a prompt of an agent with no start event: the first is the start
     accepts_follow_up: bool = False  # context given at this turn's end becomes the next prompt
     run: str = ""  # the id of the hook's process, if it gave one
+    deadline_seconds: float = HOOK_DEADLINE_SECONDS  # after which that process gives up
 
     @property
     def workspace(self) -> list[str]:

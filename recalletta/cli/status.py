@@ -88,7 +88,7 @@ def _describe_agent(agent: Json) -> str:
         f"last captured {output.format_ago(last)}" if last else "nothing captured yet",
     ]
     if agent["unimported"]:
-        parts.append(f"{agent['unimported']:,} earlier ones to `recalletta import`")
+        parts.append(f"{plural(agent['unimported'], 'earlier one')} to `recalletta import`")
     return ", ".join(parts)
 
 

@@ -17,7 +17,7 @@ from recalletta.store.privacy import policy
 from recalletta.store.rules import has_active
 from recalletta.text import join_blocks, to_storable, wrap_in_block
 
-_GIT_SECONDS = 0.3
+_GIT_SHARE = 1 / 5  # of the hook's deadline
 _NOTHING = Context("", [])
 
 
@@ -105,7 +105,7 @@ def _build_start(
     running = start.RunningSession(
         lineage=sessions.lineage_ids(store, stable_id(agent.name, call.session_id)),
         is_compacted=is_compacted,
-        git_seconds=_GIT_SECONDS,
+        git_seconds=call.deadline_seconds * _GIT_SHARE,
         agent=agent,
         pending_prompt=call.prompt,
         has_tools=mcp_registrations.is_registered(store, agent.name, cwd),

@@ -7,6 +7,7 @@ from recalletta import agents
 from recalletta.agents import records
 from recalletta.agents.base import Agent
 from recalletta.agents.hooks import HookCall
+from recalletta.daemon_client import parse_timeout
 from recalletta.model import Json, stable_id
 from recalletta.text import strip_injected
 
@@ -79,7 +80,8 @@ class HookRequest:
             return None
         call.transcripts = agent.hooks.find_transcripts(call, self.variables)
         call.run = self.variables.get("run", "")
-        call.prompt = strip_injected(
-            call.prompt
-        ).strip()  # mail that woke the agent is not a prompt
+        deadline = self.variables.get("RECALLETTA_HOOK_DEADLINE", "")
+        call.deadline_seconds = parse_timeout(deadline, call.deadline_seconds)
+        # Mail that woke the agent is not a prompt.
+        call.prompt = strip_injected(call.prompt).strip()
         return call

@@ -48,6 +48,8 @@ def test_a_prompt_that_says_nothing_gives_way_to_a_later_one(talk, opening):
         (f"You are a careful engineer. {REQUEST}", REQUEST),
         (f"<notes>\nkept by a script\n</notes>\n{REQUEST}", REQUEST),
         (f"## Task\n\n{REQUEST}", REQUEST),
+        ("<Button> is too small on the cart page", None),
+        (f"<request>{REQUEST}</request>", REQUEST),
         (f"Bitte umsetzen:\n\n# Plan: {REQUEST}\n\n1. Measure it.", REQUEST),
         (f"{LOG}\n\nWhy does the build break?", "Why does the build break?"),
     ],
