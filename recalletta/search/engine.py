@@ -60,7 +60,7 @@ def search(
         """Rank the sessions by words, meaning and the present work."""
         return ranker.rank_sessions(
             store, searcher, parsed, scope, limit, present or WorkContext(), semantic
-        )
+        ).sessions[:limit]
 
     return _run_search(store, index, parsed, choose)
 
@@ -81,7 +81,7 @@ def strong_matches(
         """Rank a few candidates, and keep those that pass the hint threshold."""
         ranked = ranker.rank_sessions(
             store, searcher, parsed, scope, hint_threshold.CANDIDATES, present
-        )
+        ).sessions[: hint_threshold.CANDIDATES]
         passages = term_counts.count_project_passages(searcher, scope.project)
         return list(islice(hint_threshold.filter_strong(searcher, parsed, ranked, passages), limit))
 

@@ -11,6 +11,7 @@ from recalletta.search.stopwords import IRREGULAR_FORMS
 
 MAX_TERMS = 24
 _RECOUNTED = 28  # the best terms overall, which are counted again within the project
+_COMMON = 1.0
 _POWER = 0.8  # below 1: one rare word must not outweigh several that agree
 
 
@@ -33,7 +34,7 @@ def weigh_terms(
 
     def weigh(term: Term, count: int, total: int) -> float:
         """Return the weight of a term that is in `count` of `total` passages."""
-        return (1 + math.log(term.count)) * math.pow(_bm25_idf(min(count, total), total), _POWER)
+        return (1 if term.is_subject else _COMMON) * (1 + math.log(term.count)) * math.pow(_bm25_idf(min(count, total), total), _POWER)
 
     def best(weighed: list[tuple[float, Term]], limit: int) -> list[tuple[float, Term]]:
         """Return the heaviest terms, best first."""

@@ -21,7 +21,7 @@ from recalletta.search import checksums, passages, tokenizer
 from recalletta.store import erasure, messages, search_queries
 from recalletta.store.database import Store
 
-VERSION = 4
+VERSION = 5
 _HEAP_BYTES = 48_000_000
 _COMMIT_CHARACTERS = 24_000_000  # the writer's queue has no limit in bytes; commits give it one
 _MIN_FREE_BYTES = 2**20
@@ -38,6 +38,7 @@ def _build_schema() -> tantivy.Schema:
     # `said` is the conversation, `typed` the user's prompts alone, and `tools` the tool traffic.
     builder.add_text_field("said", tokenizer_name="stems")
     builder.add_text_field("typed", tokenizer_name="stems", index_option="freq")
+    builder.add_text_field("forms", tokenizer_name="words", index_option="freq")
     builder.add_text_field("tools", tokenizer_name="words", index_option="freq")
     for name in ("project", "agent", "block"):
         builder.add_text_field(name, tokenizer_name="raw", index_option="basic")
@@ -348,6 +349,8 @@ def _add_block(
                     field,
                     tokenizer.append_camel_case_parts(tokenizer.prepare_text("\n".join(texts))),
                 )
+        if passage.conversation:
+            document.add_text("forms", tokenizer.prepare_text("\n".join(passage.conversation)))
         for text in passage.tools:
             document.add_text("tools", tokenizer.prepare_text(text))
         writer.add_document(document)

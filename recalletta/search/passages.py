@@ -12,7 +12,7 @@ from recalletta.store.search_queries import (
 )
 
 _WORDS = 120  # in a passage of conversation, roughly
-_DOCUMENT_TYPES = ("plan", "summary")
+_DOCUMENT_TYPES = ("summary",)
 
 
 @dataclass
@@ -41,12 +41,6 @@ def passage_texts(store: Store, session: int, first: int, of_tools: bool) -> Ite
                 return
 
 
-def _list_conversation_words(message: BlockMessage) -> list[str]:
-    """Return the words of a message that count as conversation. Of a plan, only the first do."""
-    words = message.text.split()
-    return words[:_WORDS] if message.type == "plan" else words
-
-
 def cut_into_passages(messages: list[BlockMessage]) -> Iterator[Passage]:
     """Yield a block's conversation as passages of about equal length, then its other text.
 
@@ -54,7 +48,7 @@ def cut_into_passages(messages: list[BlockMessage]) -> Iterator[Passage]:
     outrank what the user said by its bulk.
     """
     conversation = [
-        (m, _list_conversation_words(m)) for m in messages if m.type in CONVERSATION_TYPES
+        (m, m.text.split()) for m in messages if m.type in CONVERSATION_TYPES
     ]
     total = sum(len(words) for _, words in conversation)
     size = -(-total // max(1, round(total / _WORDS)))  # rounded up

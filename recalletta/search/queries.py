@@ -16,7 +16,8 @@ from recalletta.store.sessions import Scope
 
 _BEST_TERMS = 10  # the rest are sought in conversation alone, and not in pairs
 _MAX_PHRASES = 4
-_PROMPT_WEIGHT = 0.2
+_PROMPT_WEIGHT = 0.35
+_FORM_WEIGHT = 0.0
 _TOOL_WEIGHT = 0.3
 _PAIR_WEIGHT = 0.25
 _IDENTIFIER_WEIGHT = 2.0  # shared among a query's identifiers
@@ -32,6 +33,11 @@ _MIN_ROOT_LENGTH = 4
 def term_query(field: str, text: str, weight: float = 1.0) -> Query:
     """Return a query for one term in a field, with its score multiplied by `weight`."""
     return Query.boost_query(Query.term_query(SCHEMA, field, text, "freq"), weight)
+
+
+def constant_query(field: str, text: str, score: float) -> Query:
+    """Return a query that gives every passage with a term in a field the same score."""
+    return Query.const_score_query(Query.term_query(SCHEMA, field, text, "basic"), score)
 
 
 def phrase_query(stems: Iterable[str], slop: int = 0) -> Query:
@@ -69,6 +75,7 @@ class ScoringQueries(NamedTuple):
     conversation: Query
     tools: Query
     rough: Query  # conversation by single words alone, at a third of the cost
+    weights: dict[str, float]  # of the stems that count
 
 
 def build_scoring_queries(
@@ -94,6 +101,7 @@ def build_scoring_queries(
     tools = []
     for importance, query_term in best_terms[:_BEST_TERMS]:
         conversation.append(weighed("typed", query_term.stem, importance * _PROMPT_WEIGHT))
+        conversation.append(weighed("forms", query_term.word, importance * _FORM_WEIGHT))
         tools.append(weighed("tools", query_term.word, importance * _TOOL_WEIGHT))
     if len(parsed.terms) <= idf.MAX_TERMS:
         conversation += (
@@ -117,9 +125,10 @@ def build_scoring_queries(
     if parsed.periods:
         bonus = _PERIOD_WEIGHT * max(1.0, sum(importance for importance, _ in best_terms))
         for after in (0, _AFTERMATH):
-            spans = (_time_range_query(start, end + after) for start, end in parsed.periods)
+            spans = (time_range_query(start, end + after) for start, end in parsed.periods)
             conversation.append(Query.const_score_query(any_of(spans), bonus))
-    return ScoringQueries(any_of(conversation), any_of(tools), any_of(words))
+    weights = {query_term.stem: importance for importance, query_term in best_terms}
+    return ScoringQueries(any_of(conversation), any_of(tools), any_of(words), weights)
 
 
 def all_subjects_query(parsed: ParsedQuery) -> Query:
@@ -150,7 +159,7 @@ def limit_to_scope(store: Store, scope: Scope, query: Query) -> Query:
 
     wanted = [has(n, v) for n, v in (("project", scope.project), ("agent", scope.agent)) if v]
     if scope.when:
-        wanted.append(_time_range_query(*scope.when))
+        wanted.append(time_range_query(*scope.when))
     if scope.file or scope.ended_before is not None:  # only the store knows these
         wanted.append(in_sessions(search_queries.keys_in_scope(store, scope)))
     return with_filters(
@@ -158,7 +167,7 @@ def limit_to_scope(store: Store, scope: Scope, query: Query) -> Query:
     )
 
 
-def _time_range_query(start: int, end: int) -> Query:
+def time_range_query(start: int, end: int) -> Query:
     """Return a query for the passages written from `start` up to but not including `end`."""
     return Query.range_query(SCHEMA, "at", tantivy.FieldType.Integer, start, end - 1)
 

@@ -56,6 +56,8 @@ class RankedSession:
     size: int = 0  # passages of conversation
     is_complete: bool = False  # one passage holds every subject of the query
     score: float = 0.0
+    word_score: float = 0.0  # by words alone; the best session has 1
+    relevance: float = 0.0  # the share of the score that its excerpts get
     excerpt: str = ""  # set if it matches by meaning alone, so that `matches` is empty
 
     @property
@@ -73,6 +75,13 @@ class RankedSession:
         return self.matches[0].texts(store) if self.matches else [self.excerpt]
 
 
+class Ranking(NamedTuple):
+    """The sessions that match a query, best first, and the importance of each of its stems."""
+
+    sessions: list[RankedSession]
+    weights: dict[str, float]
+
+
 def rank_sessions(
     store: Store,
     searcher: tantivy.Searcher,
@@ -81,13 +90,14 @@ def rank_sessions(
     limit: int,
     present: WorkContext,
     semantic: "SemanticMatches | None" = None,
-) -> list[RankedSession]:
+) -> Ranking:
     """Return up to `limit` sessions in scope for a query, best first.
 
     Scores by words are combined with meaning, if given, and boosted by recency and by the branch
     and files in `present`. An exact or complete match is then lifted above partial ones.
     """
-    ranked = _score_by_words(store, searcher, parsed, scope, limit, present)
+    matching = queries.build_scoring_queries(searcher, parsed, scope.project)
+    ranked = _score_by_words(store, searcher, parsed, matching, scope, limit, present)
     closest = max(ranked, key=lambda entry: entry.score, default=None)
     if semantic:
         weight = (
@@ -106,7 +116,8 @@ def rank_sessions(
         )
     elif closest and closest.is_complete:
         _lift_above([closest], (entry for entry in ranked if not entry.is_complete))
-    return sorted(ranked, key=lambda r: (-r.score, -r.session.updated_at))[:limit]
+    ranked.sort(key=lambda entry: (-entry.score, -entry.session.updated_at))
+    return Ranking(ranked, matching.weights)
 
 
 def _word_score_weight(
@@ -169,6 +180,7 @@ def _score_by_words(
     store: Store,
     searcher: tantivy.Searcher,
     parsed: ParsedQuery,
+    matching: queries.ScoringQueries,
     scope: Scope,
     limit: int,
     present: WorkContext,
@@ -179,8 +191,10 @@ def _score_by_words(
     count for the session that started it. `limit` only says when to stop looking, so more may be
     returned. `present` only adds recent sessions that match weakly, and boosts nothing.
     """
-    matching = queries.build_scoring_queries(searcher, parsed, scope.project)
-    conversation, tools, rough = (queries.limit_to_scope(store, scope, query) for query in matching)
+    conversation, tools, rough = (
+        queries.limit_to_scope(store, scope, query)
+        for query in (matching.conversation, matching.tools, matching.rough)
+    )
     ranked: dict[str, RankedSession] = {}
     top_level: dict[int, Session] = {}
 
@@ -199,7 +213,7 @@ def _score_by_words(
         # One enormous session can fill a whole page, so the next page leaves out those seen.
         unless = [queries.in_sessions(seen)] if seen else []
         pages = [
-            _search_passages(searcher, queries.with_filters(q, unless=unless), size)
+            search_passages(searcher, queries.with_filters(q, unless=unless), size)
             for q in (conversation, tools)
         ]
         checked = (_boost_exact_identifiers(store, page, parsed.identifiers) for page in pages)
@@ -214,7 +228,7 @@ def _score_by_words(
         fresh = (session for session in latest if present.recency(session) > _STALE)
         if keys := {sessions.primary_key(store, session.id) or 0 for session in fresh} - seen:
             credit(
-                _search_passages(
+                search_passages(
                     searcher, queries.with_filters(rough, queries.in_sessions(keys)), size
                 )
             )
@@ -229,10 +243,12 @@ def _score_by_words(
         total += next((found.score for found in entry.matches if found.is_tool), 0)
         entry.score = total / (1 + entry.size) ** _LENGTH_POWER
     _normalise_scores(ranked.values())
+    for entry in ranked.values():
+        entry.word_score = entry.relevance = entry.score
     return list(ranked.values())
 
 
-def _search_passages(searcher: tantivy.Searcher, query: Query, size: int) -> list[PassageMatch]:
+def search_passages(searcher: tantivy.Searcher, query: Query, size: int) -> list[PassageMatch]:
     """Return the `size` passages that best match a tantivy query, best first."""
     hits = searcher.search(query, size, count=False).hits
     addresses = [address for _, address in hits]

@@ -33,13 +33,18 @@ def match_pattern(parsed: ParsedQuery) -> re.Pattern[str]:
 
 
 def best_snippet(texts: Iterable[str], wanted: re.Pattern[str]) -> str:
-    """Return as one printable line the stretch of the texts with the most different matches.
+    """Return as one printable line the stretch of the texts with the most different matches."""
+    return find_best_snippet(texts, wanted)[1]
+
+
+def find_best_snippet(texts: Iterable[str], wanted: re.Pattern[str]) -> tuple[int, str]:
+    """Return the place of the text with the best stretch, and that stretch as one printable line.
 
     Of equal stretches, the earliest wins.
     """
     best_weight = -1
-    snippet = ""
-    for text in texts:
+    best = 0, ""
+    for place, text in enumerate(texts):
         matches = list(islice(wanted.finditer(_fold(text)), _MATCHES_TRIED))
         starts = [match.start() for match in matches]
         words = [match[0] for match in matches]
@@ -47,8 +52,8 @@ def best_snippet(texts: Iterable[str], wanted: re.Pattern[str]) -> str:
             inside = set(words[number : bisect_left(starts, start + _LENGTH - _LEAD)])
             if (weight := sum(map(len, inside))) > best_weight:
                 best_weight = weight
-                snippet = _cut_snippet(text, start)
-    return snippet
+                best = place, _cut_snippet(text, start)
+    return best
 
 
 def highlight(text: str, wanted: re.Pattern[str]) -> Iterator[tuple[str, bool]]:

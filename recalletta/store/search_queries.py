@@ -15,7 +15,7 @@ from recalletta.store.sqlite import decompress_text
 _PAGE = 200
 # The types of message in the two kinds of passage. A plan is in both; see `search.passages`.
 CONVERSATION_TYPES = ("prompt", "task", "reply", "title", "plan")
-BULK_TYPES = ("call", "output", "todos", "link", "summary", "plan")
+BULK_TYPES = ("call", "output", "todos", "link", "summary")
 
 
 class BlockMessage(NamedTuple):

@@ -1,0 +1,124 @@
+"""Reads the exchanges around the best passages, as the excerpts that recall chooses from."""
+
+import re
+from bisect import bisect_right
+from collections import defaultdict
+from dataclasses import dataclass, field
+
+from recalletta.search import excerpts, snippets
+from recalletta.search.excerpts import Excerpt
+from recalletta.search.ranker import PassageMatch, RankedSession
+from recalletta.store import exchanges, messages, search_queries
+from recalletta.store.database import Store
+from recalletta.store.exchanges import Exchange
+
+_PASSAGES = 30
+_SESSION_WEIGHT = 0.6  # against the passage's own score, in choosing what to read
+_READ_AROUND = 200  # messages on either side of a passage, in which its exchange is looked for
+_PASSAGE_MESSAGES = 4  # a passage seldom spans more
+
+
+@dataclass(eq=False)
+class Candidate:
+    """An exchange that matched, with the excerpts of those of its messages that were read."""
+
+    owner: RankedSession
+    exchange: Exchange
+    following: list[Exchange]  # the next exchanges of its session
+    wanted: set[int] = field(default_factory=set)  # the numbers of the messages to read
+    excerpts: list[Excerpt] = field(default_factory=list)
+
+    @property
+    def best(self) -> Excerpt:
+        """Return the excerpt with the highest score."""
+        return max(self.excerpts, key=lambda excerpt: excerpt.score)
+
+
+def read_candidates(
+    store: Store, ranked: list[RankedSession], listed: int, pattern: re.Pattern[str]
+) -> list[Candidate]:
+    """Return the exchanges of the best passages, and of the best one in each of the first `listed`
+    sessions.
+
+    Of each, the request, the matching messages and the last reply are read. `pattern` matches the
+    query's words.
+    """
+    by_session: dict[int, list[tuple[RankedSession, PassageMatch]]] = defaultdict(list)
+    for owner, passage in _choose_passages(ranked, listed):
+        by_session[passage.session].append((owner, passage))
+    found = []
+    for session, passages in by_session.items():
+        firsts = [passage.first for _, passage in passages]
+        outline = exchanges.list_exchanges(
+            store, session, min(firsts) - _READ_AROUND, max(firsts) + _READ_AROUND
+        )
+        candidates = _locate_passages(store, outline, passages, pattern)
+        wanted = {number: each for each in candidates for number in each.wanted}
+        for message in exchanges.read_messages(store, session, wanted):
+            wanted[message.number].excerpts += excerpts.cut_message(session, message, pattern)
+        for candidate in candidates:
+            candidate.excerpts.sort(key=lambda excerpt: excerpt.order)
+        found += [candidate for candidate in candidates if candidate.excerpts]
+    return found
+
+
+def _choose_passages(
+    ranked: list[RankedSession], listed: int
+) -> list[tuple[RankedSession, PassageMatch]]:
+    """Return the best passages of conversation, and the best passage of each listed session."""
+    spoken = [(owner, match) for owner in ranked for match in owner.matches if not match.is_tool]
+    best = max((match.score for _, match in spoken), default=0) or 1
+    spoken.sort(key=lambda pair: -pair[1].score / best - _SESSION_WEIGHT * pair[0].word_score)
+    chosen = spoken[:_PASSAGES]
+    for owner in ranked[:listed]:
+        if owner.matches and not any(match == owner.matches[0] for _, match in chosen):
+            chosen.append((owner, owner.matches[0]))
+    return chosen
+
+
+def _locate_passages(
+    store: Store,
+    outline: list[Exchange],
+    passages: list[tuple[RankedSession, PassageMatch]],
+    pattern: re.Pattern[str],
+) -> list[Candidate]:
+    """Return a candidate for each exchange of the outline that a passage touches, with the messages
+    to read.
+
+    A passage of tool traffic adds its matching line at once, as an excerpt.
+    """
+    places = [(number, n) for n, exchange in enumerate(outline) for number in exchange.numbers]
+    candidates: dict[int, Candidate] = {}
+
+    def get_candidate(owner: RankedSession, n: int) -> Candidate:
+        """Return the candidate for the outline's exchange `n`, making it if need be."""
+        if n not in candidates:
+            numbers = outline[n].numbers
+            candidates[n] = Candidate(owner, outline[n], outline[n + 1 :], {numbers[0], numbers[-1]})
+        return candidates[n]
+
+    for owner, passage in passages:
+        line = _find_tool_line(store, passage, pattern) if passage.is_tool else None
+        number = line.number if line else passage.first
+        start = max(0, bisect_right(places, (number, len(outline))) - 1)
+        for wanted, n in places[start : start + _PASSAGE_MESSAGES]:
+            get_candidate(owner, n).wanted.add(wanted)
+        if line:
+            empty = Candidate(owner, Exchange(passage.session, None, []), [])
+            candidate = get_candidate(owner, places[start][1]) if places else empty
+            candidates.setdefault(places[start][1] if places else number, candidate)
+            candidate.excerpts.append(line)
+    return list(candidates.values())
+
+
+def _find_tool_line(store: Store, passage: PassageMatch, pattern: re.Pattern[str]) -> Excerpt | None:
+    """Return the stretch of a passage of tool traffic that matches best, or None if it has gone."""
+    block = search_queries.block_messages(
+        store, passage.session, passage.first // messages.BLOCK_SIZE
+    )
+    bulk = [message for message in block if message.type in search_queries.BULK_TYPES]
+    if not bulk:
+        return None
+    place, text = snippets.find_best_snippet([message.text for message in bulk], pattern)
+    number, kind, at, _ = bulk[place]
+    return Excerpt(passage.session, number, kind, at, text, -1, stems=excerpts.to_stems(text))
