@@ -1,4 +1,4 @@
-"""`recalletta show`, which prints one session."""
+"""`recalletta show`, which prints one session, or one place in it."""
 
 import os
 from typing import Annotated
@@ -7,6 +7,8 @@ import typer
 
 from recalletta import config as settings
 from recalletta import times
+from recalletta.actions import session_excerpt
+from recalletta.actions.session_excerpt import Excerpt
 from recalletta.actions.sessions import (
     SessionStructure,
     describe_sessions,
@@ -29,7 +31,7 @@ from recalletta.model import (
     Session,
     message_json,
 )
-from recalletta.store import messages, sessions
+from recalletta.store import message_positions, sessions
 from recalletta.text import one_line, plural
 
 _ROLE_STYLES = {"user": "bold green", "assistant": "bold blue", "tool": "dim"}
@@ -41,26 +43,48 @@ app = typer.Typer()
 @app.command()
 def show(
     session_id: Annotated[
-        str, typer.Argument(metavar="ID|last", help="Our id, the agent's, or the start of either.")
+        str,
+        typer.Argument(
+            metavar="ID|last",
+            help="Our id, the agent's, or the start of either. ID@N opens at position N.",
+        ),
     ],
     project: ProjectName = None,
-    full: Annotated[bool, typer.Option("--full", help="Do not shorten tool traffic.")] = False,
+    at: Annotated[
+        int | None, typer.Option("--at", metavar="N", help="Open at this position.")
+    ] = None,
+    query: Annotated[
+        str, typer.Option("--query", metavar="TEXT", help="Open at the best-matching message.")
+    ] = "",
+    full: Annotated[
+        bool,
+        typer.Option("--full", help="Do not shorten tool traffic, or the message at the position."),
+    ] = False,
     as_json: AsJson = False,
 ) -> None:
     """Print a session, with its digest and what was learned in it.
 
+    With a position or a query, print only a few thousand characters around that place.
     `last` is your latest session in any project, unless -r names one.
     """
     config = settings.load()
     with open_current_store() as store:
-        is_narrowed = project is not None or session_id.lower() == "last"
+        is_narrowed = project is not None or session_excerpt.is_last(session_id)
         readable = options.get_readable_scope(store, config)
         scope = options.build_scope(store, config, project) if is_narrowed else readable
-        session = sessions.resolve(store, session_id, scope)
+        session, at = session_excerpt.resolve_place(store, session_id, scope, at)
+        described = describe_sessions(store, [session])[0]
+        if at is not None or query.strip():
+            excerpt = session_excerpt.load_excerpt(store, session, at, query, full=full)
+            if as_json:
+                output.print_json(described | _excerpt_json(excerpt))
+            else:
+                _print_excerpt(session, described["project"], excerpt)
+            return
         details = load_details(store, session, readable)
         structure = load_structure(store, session, readable)
         commits = find_commits(store, config, session, os.curdir)
-        heading = describe_sessions(store, [session])[0] | {
+        heading = described | {
             "commits": [commit.to_json() for commit in commits],
             "summary": details.summary,
             "files": sessions.touched_files(store, session.id),
@@ -68,15 +92,17 @@ def show(
             "inherited": [message_json(message) for message in details.inherited],
         }
         heading |= details.digest.to_json() | structure.to_json()
-        conversation = messages.iter_conversation(store, session.id)
+        conversation = message_positions.iter_all(store, session.id)
         if as_json:
-            output.print_json_streaming(heading, "messages", map(message_json, conversation))
+            listed = (_positioned_json(*each) for each in conversation)
+            output.print_json_streaming(heading, "messages", listed)
             return
         _print_heading(
             session, heading, structure, [one_line(str(commit), 120) for commit in commits]
         )
-        for message in conversation:
-            _print_message(message, session.owner, full)
+        for position, message in conversation:
+            labelled = position if ROLES[message.type] == "user" else None
+            _print_message(message, session.owner, labelled, display_text(message, full=full))
 
 
 def _print_heading(
@@ -128,8 +154,60 @@ def _list_structure_rows(session: Session, structure: SessionStructure) -> list[
     return rows + [("Pull request", address) for address in structure.pull_requests]
 
 
-def _print_message(message: Message, owner: str | None, full: bool) -> None:
-    """Print a message under its speaker and time. Unless `full`, long tool text loses its middle.
+def _print_excerpt(session: Session, project: str, excerpt: Excerpt) -> None:
+    """Print a session's title and origin, the messages of an excerpt, and how to read on."""
+    output.print_line((session.id[:SHORT_ID_LENGTH], "yellow"), "  ", (session.title, "bold"))
+    opened = next(part.message for part in excerpt.parts if part.position == excerpt.position)
+    facts = [session.agent, project, session.branch, times.format_day(opened.at)]
+    if session.owner:
+        facts.append(f"shared by {session.owner}")
+    if session.parent:
+        facts.append(f"{session.relation} of {session.parent[:SHORT_ID_LENGTH]}")
+    facts.append(f"opened at @{excerpt.position} of {excerpt.last_position}")
+    for line in (" · ".join(filter(None, facts)), *session_excerpt.format_match_notes(excerpt)):
+        output.print_line((line, "dim"))
+    for part in excerpt.parts:
+        if count := excerpt.omitted.get(part.position):
+            output.print_line((f"[{plural(count, 'message')} left out]", "dim"))
+        if part.is_line:
+            label = _format_label(part.message, session.owner, part.position)
+            output.print_line((f"{label}: {part.text}", "dim"))
+        else:
+            _print_message(part.message, session.owner, part.position, part.text)
+    ways_on = session_excerpt.format_ways_on(session, excerpt, "`recalletta show {}`", "--full")
+    output.print_line("\n", (ways_on, "dim"))
+
+
+def _excerpt_json(excerpt: Excerpt) -> Json:
+    """Return the fields that an excerpt adds to a session's JSON. Its messages are whole."""
+    return {
+        "position": excerpt.position,
+        "last_position": excerpt.last_position,
+        "earlier": excerpt.earlier,
+        "later": excerpt.later,
+        "other_matches": excerpt.other_matches,
+        "missing_words": excerpt.missing_words,
+        "messages": [_positioned_json(part.position, part.message) for part in excerpt.parts],
+    }
+
+
+def _positioned_json(position: int, message: Message) -> Json:
+    """Return a message as JSON, with its position."""
+    return message_json(message) | {"position": position}
+
+
+def _print_message(message: Message, owner: str | None, position: int | None, text: str) -> None:
+    """Print the text that is shown of a message, under its label and time."""
+    role = ROLES[message.type]
+    label = _format_label(message, owner, position)
+    output.print_line(
+        "\n", (label, _ROLE_STYLES[role]), (f"  {times.to_local(message.at):%H:%M}", "dim")
+    )
+    output.print_line((text, "dim" if role == "tool" or message.undone else ""))
+
+
+def _format_label(message: Message, owner: str | None, position: int | None) -> str:
+    """Return a message's position, if one is given, its speaker and its marks.
 
     `owner` is the teammate who shared the session, if any, whose name then replaces "user".
     """
@@ -142,9 +220,4 @@ def _print_message(message: Message, owner: str | None, full: bool) -> None:
         label = role
     if marks := list_marks(message):
         label += f" ({', '.join(marks)})"
-    output.print_line(
-        "\n", (label, _ROLE_STYLES[role]), (f"  {times.to_local(message.at):%H:%M}", "dim")
-    )
-    output.print_line(
-        (display_text(message, full=full), "dim" if role == "tool" or message.undone else "")
-    )
+    return label if position is None else f"@{position} {label}"

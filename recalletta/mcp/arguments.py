@@ -11,7 +11,12 @@ from recalletta.mcp.tool_declarations.tool import Tool
 from recalletta.model import Json
 from recalletta.text import to_storable
 
-_TYPES = {"string": str, "integer": Annotated[int, msgspec.Meta(ge=1)], "boolean": bool}
+_TYPES: dict[tuple[object, object], Any] = {  # by a field's type and minimum
+    ("string", None): str,
+    ("integer", 0): Annotated[int, msgspec.Meta(ge=0)],
+    ("integer", 1): Annotated[int, msgspec.Meta(ge=1)],
+    ("boolean", None): bool,
+}
 
 
 def validate_arguments(tool: Tool, arguments: Mapping[str, Any]) -> Json:
@@ -30,8 +35,9 @@ def validate_arguments(tool: Tool, arguments: Mapping[str, Any]) -> Json:
         if isinstance(value, str) or (field["type"] == "string" and type(value) in (int, float)):
             value = to_storable(str(value))
         parameter = f"{name}_" if keyword.iskeyword(name) else name
+        expected = _TYPES[field["type"], field.get("minimum")]
         try:
-            checked[parameter] = msgspec.convert(value, _TYPES[str(field["type"])], strict=False)
+            checked[parameter] = msgspec.convert(value, expected, strict=False)
         except msgspec.ValidationError as error:
             raise UsageError(f"`{name}`: {error}.", fix=fix) from None
     return checked

@@ -46,14 +46,17 @@ TOOLS = (
     Tool(
         "read_session",
         "read_session:read_session",
-        "Read a past session's conversation, a page at a time. Use it when a passage from search "
-        "is not enough. The outcome is usually on the last page.",
+        "Read on in a past session when an excerpt is not enough. With a position or a query it "
+        "gives a few thousand characters around that place, and otherwise a page at a time.",
         {
             "id": string_field(
-                'The id as shown, or "last" for the latest session in this project.'
+                'The id as shown, with its position if it has one ("22a6234b@14"), or "last" for '
+                "the latest session in this project."
             ),
+            "at": integer_field("The position to open at, if not in the id.", allows_zero=True),
+            "query": string_field("Open at the message that best matches these words."),
             "page": integer_field("Each page says how many there are. Default: 1."),
-            "full": boolean_field("Do not shorten tool calls and their output."),
+            "full": boolean_field("Do not shorten tool traffic, or the message at the position."),
         },
         required=("id",),
     ),

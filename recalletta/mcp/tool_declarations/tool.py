@@ -49,9 +49,9 @@ def string_field(description: str) -> Field:
     return {"type": "string", "description": description}
 
 
-def integer_field(description: str) -> Field:
-    """Return the schema of a positive integer argument."""
-    return {"type": "integer", "minimum": 1, "description": description}
+def integer_field(description: str, *, allows_zero: bool = False) -> Field:
+    """Return the schema of an integer argument, which is positive unless it `allows_zero`."""
+    return {"type": "integer", "minimum": 0 if allows_zero else 1, "description": description}
 
 
 def boolean_field(description: str) -> Field:
