@@ -2,7 +2,7 @@
 
 import os
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, cached_property
 from pathlib import PurePath
 
 from recalletta import git, times
@@ -21,7 +21,7 @@ from recalletta.text import to_storable
 _MAX_EDITORS = 300  # the latest sessions whose editing tools named the file
 _MAX_NEAREST = 20  # sessions around a commit's time, which may have used the shell
 _NEIGHBOUR_LINES = 10  # lines searched on each side of a line that is too short to identify
-_WEAK_SPAN = 7 * times.DAY  # how long before a commit an edit may still be linked by time alone
+_WEAK_SPAN = 8 * times.HOUR  # how long before a commit an edit may be linked by time alone
 _NO_MAKER: tuple[None, LinkEvidence] = None, "text"
 
 
@@ -68,8 +68,8 @@ def trace_lines(
 ) -> dict[int, list[Trace]]:
     """Map each wanted line's index to the tool calls that wrote it or committed it.
 
-    If no writer is known, the last edit to the file before the commit is given too. `names` are the
-    file's paths by project, from `list_path_aliases`.
+    If no writer is known, the last edit to the file before the commit is given too, unless another
+    session made the commit. `names` are the file's paths by project, from `list_path_aliases`.
     """
     lines = file.lines or []
     involved = {lines[index].commit for index in wanted}
@@ -108,9 +108,9 @@ def trace_lines(
         before = _CommitEdits(
             [e for e in edits if _could_be_in_commit(e, commit) or e in own], own, file, commit
         )
-        near = own[-1] if own else before.find_latest_edit()
         if maker and commit and maker.only_amended(commit.at) and not own:
             maker = None  # the lines were committed before this session came to them
+        near = next(reversed(own), None) if maker else before.find_latest_edit()
         for index in (index for index in wanted if lines[index].commit == commit):
             found = traces[index] = []
             if writer := before.find_writer(index):
@@ -159,6 +159,8 @@ class _CommitEdits:
         self._edits = edits
         self._own = own
         self._lines = file.lines or []
+        self._commit = commit
+        self._included: dict[Edit, bool] = {}
         self._at = commit.at if commit else times.now()
         hashes = [change.hash for change in file.changes]
         older = hashes.index(commit.hash) + 1 if commit and commit.hash in hashes else 0
@@ -180,12 +182,33 @@ class _CommitEdits:
         return self._find_writer_of_text(text) if any(map(str.isalnum, text)) else None
 
     def find_latest_edit(self) -> Edit | None:
-        """Return the last edit before the commit, or None if there is none in the week before.
+        """Return the last edit before the commit, or None if there is none in the 8 hours before.
 
         An edit from before the file's previous commit does not count.
         """
         earliest = max(self._floor, self._at - _WEAK_SPAN)
         return next((e for e in self._edits[::-1] if earliest <= e.call.at < self._at + 1000), None)
+
+    def _includes(self, edit: Edit) -> bool:
+        """Return whether the commit includes an edit, given that they have a line in common.
+
+        That line is enough if the edit came between the file's previous commit and this one. Any
+        other edit probably went into another commit, so more of the two must agree.
+        """
+        if edit in self._own or self._floor <= edit.call.at < self._at + 1000:
+            return True
+        if self._commit and self._at - edit.call.at > commits.MAX_COMMIT_DELAY:
+            return False
+        if edit not in self._included:
+            matches = [edit.adds(line) for line in self._distinctive_lines]
+            self._included[edit] = commits.is_same_change([edit], self._distinctive_lines, matches)
+        return self._included[edit]
+
+    @cached_property
+    def _distinctive_lines(self) -> list[str]:
+        """Return the commit's squeezed lines in the file that are long enough to identify."""
+        texts = (squeeze(line.text) for line in self._lines if line.commit == self._commit)
+        return [text for text in texts if len(text) >= MIN_DISTINCTIVE_LENGTH]
 
     def _find_distinctive_neighbour(self, index: int) -> str:
         """Return the nearest line of the same commit that is long enough to identify, or ""."""
@@ -209,6 +232,8 @@ class _CommitEdits:
             if not edit.adds(line):
                 if edit.removes(line):
                     writer = None
+            elif not self._includes(edit):
+                continue
             elif not (writer and edit.is_whole) or writer.call.at < self._floor <= edit.call.at:
                 writer = edit
         return writer

@@ -1,6 +1,6 @@
 """Links sessions to git commits. The links are computed on request, and never stored."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -19,6 +19,8 @@ from recalletta.store.database import Store
 LinkEvidence = Literal["commit", "command", "text", "time"]
 
 MAX_FILES = 200  # of one session, so that git's command line stays short
+# How long after an edit a commit may still include it, though the file had other commits meanwhile.
+MAX_COMMIT_DELAY = 7 * times.DAY
 _SHOW_SECONDS = 3.0
 _MAX_LINES_COMPARED = 300  # of a patch
 
@@ -109,17 +111,58 @@ def _weigh_evidence(made: CommitCommand, old: Commit | None, new: Commit) -> Lin
 
 def find_commits_with_edits(
     edits: Sequence[Edit], path: str, commits: Sequence[Commit]
-) -> Iterator[Commit]:
-    """Yield the commits, oldest first, that include these edits to a file. Each edit counts once."""
-    for commit in commits:
-        earlier = [edit for edit in edits if edit.call.at < commit.committed_at + 1000]
-        if (
-            earlier
-            and path in commit.patches
-            and any(match_patch_lines(earlier, commit.patches[path]))
-        ):
+) -> list[Commit]:
+    """Return those of the commits that include these edits to a file. Each edit counts once.
+
+    An edit goes to the first commit that was authored after it and includes it. Only if there is
+    none may it go to an older commit, as an amend: a rebase too gives old commits a new time.
+    """
+    touching = sorted((c for c in commits if path in c.patches), key=lambda commit: commit.at)
+    found = set()
+    for commit in touching:
+        earlier = [edit for edit in edits if edit.call.at < commit.at + 1000]
+        if not earlier:
+            continue
+        if _includes_edits(commit.patches[path], earlier):
+            if _is_soon_enough(earlier[-1], commit, touching):
+                found.add(commit.hash)
             edits = edits[len(earlier) :]
-            yield commit
+    for commit in touching:
+        earlier = [edit for edit in edits if edit.call.at < commit.committed_at + 1000]
+        may_be_amended = earlier and earlier[-1].call.at >= commit.at + 1000
+        if may_be_amended and _includes_edits(commit.patches[path], earlier):
+            found.add(commit.hash)
+            edits = edits[len(earlier) :]
+    return [commit for commit in commits if commit.hash in found]
+
+
+def _is_soon_enough(edit: Edit, commit: Commit, touching: Sequence[Commit]) -> bool:
+    """Return whether a commit came within a week of an edit, or was the next to touch its file."""
+    if commit.at - edit.call.at <= MAX_COMMIT_DELAY:
+        return True
+    return not any(edit.call.at < other.at < commit.at for other in touching)
+
+
+def _includes_edits(patch: Patch, edits: Sequence[Edit]) -> bool:
+    """Return whether a patch is largely these edits, or has most of what they wrote."""
+    matches = match_patch_lines(edits, patch)
+    return any(matches) and is_same_change(edits, map(squeeze, patch.lines("+")), matches)
+
+
+def is_same_change(edits: Sequence[Edit], added: Iterable[str], matches: Sequence[bool]) -> bool:
+    """Return whether edits account for half of a commit's lines in a file, or half of the lines
+    that they wrote are among those.
+
+    `added` are the commit's squeezed lines, and `matches` says for each distinctive one whether an
+    edit accounts for it. A few common lines prove nothing: unrelated changes share idioms.
+    """
+    if any(matches) and 2 * sum(matches) >= len(matches):
+        return True
+    written: set[str] = set()
+    for edit in edits:
+        written -= edit.removed_lines
+        written.update(edit.distinctive_lines)
+    return bool(written) and 2 * len(written.intersection(added)) >= len(written)
 
 
 def match_patch_lines(edits: Sequence[Edit], patch: Patch) -> list[bool]:
@@ -183,8 +226,9 @@ def list_session_commits(
                 commit.hash, redact(commit.subject), evidence
             )
     for path, edits in edited.items():
+        applied = [edit for edit in edits if not session_changes.has_failed(store, edit)]
         landed = (
-            c for c in find_commits_with_edits(edits, path, touching) if c.hash not in made_by
+            c for c in find_commits_with_edits(applied, path, touching) if c.hash not in made_by
         )
         links |= {c.hash: CommitLink(c.hash, redact(c.subject), "text") for c in landed}
     return list({link.hash[:7]: link for link in links.values()}.values())

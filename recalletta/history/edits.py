@@ -68,6 +68,11 @@ class Edit:
         lines = self._lines.added if self.call.edits else ()
         return [line for line in lines if len(line) >= MIN_DISTINCTIVE_LENGTH]
 
+    @property
+    def removed_lines(self) -> set[str]:
+        """Return the lines that the call removes, after `squeeze`."""
+        return self._lines.removed
+
     def adds(self, line: str) -> bool:
         """Return whether the call writes this line, or a distinctive part of it. The line must come
         from `squeeze`.
