@@ -1,5 +1,7 @@
 """The knowledge base's section of the start context."""
 
+import sys
+
 from recalletta import times
 from recalletta.config import Config
 from recalletta.context.render import (
@@ -35,24 +37,27 @@ def build(
     prompt: str,
     budget: int,
     has_tools: bool = False,
-) -> tuple[list[str], list[ContextItem]]:
-    """Return the section's lines, within `budget` characters, and an item for each entry shown.
+    unpinned_budget: int = sys.maxsize,
+) -> tuple[list[str], list[ContextItem], int]:
+    """Return the section's lines within `budget` characters, an item for each entry shown, and how
+    many of the characters are of pinned entries.
 
-    Pinned entries come first, then those that match the prompt or, without one, the latest. The
-    lines begin with a blank one.
+    Pinned entries come first, then those that match the prompt or, without one, the latest. All but
+    the pinned ones also fit `unpinned_budget`. The lines begin with a blank one.
     """
     scope = Scope(project.id if project else kb.NO_PROJECT)
     if not (total := kb.count_in(store, scope)):
-        return [], []
+        return [], [], 0
     reader = format_tool_or_command("read_entry", "kb show ID", has_tools)
     title = f"Knowledge base ({DISCLAIMER}; {reader} reads one):"
-    budget -= len(title) + 2
+    frame_size = len(title) + 2
     if total > 1:
-        budget -= _MORE_LINE_BUDGET
+        frame_size += _MORE_LINE_BUDGET
 
     pinned = kb.list_pinned(store, scope)
-    groups = _format_pinned(pinned, budget)  # the lines of each entry that is shown
-    budget -= sum(map(count_characters, groups))
+    groups = _format_pinned(pinned, budget - frame_size)  # the lines of each entry that is shown
+    pinned_size = sum(map(count_characters, groups))
+    budget = min(budget - pinned_size, unpinned_budget) - frame_size
     items = [ContextItem("entry", entry.id, PINNED_REASON) for entry in pinned[: len(groups)]]
     if len(groups) == len(pinned):
         why = "matches the prompt" if prompt.strip() else "lately changed"
@@ -69,12 +74,12 @@ def build(
                 items.append(ContextItem("entry", entry.id, why))
                 budget -= count_characters(group)
     if not groups:
-        return [], []
+        return [], [], 0
     lines = ["", title, *(line for group in groups for line in group)]
     if total > len(groups):
         others = plural(total - len(groups), "other")
         lines.append(f"And {others}: {format_tool_or_command('search', 'kb list', has_tools)}.")
-    return lines, items
+    return lines, items, pinned_size
 
 
 def list_pinned_sessions(store: Store, project: Project | None) -> list[Session]:

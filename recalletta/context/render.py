@@ -2,11 +2,13 @@
 
 from dataclasses import dataclass
 
+from recalletta import git, headlines
 from recalletta.config import Config
 from recalletta.history import digest
+from recalletta.history.digest import Digest
 from recalletta.history.recalled import RecalledSession, format_label, format_names, format_title
 from recalletta.model import Session
-from recalletta.store import messages, projects, structure, titles
+from recalletta.store import digest_sources, messages, projects, titles
 from recalletta.store.database import Store
 from recalletta.store.injections import ContextItem
 from recalletta.text import escape_block_tags, one_line
@@ -59,7 +61,7 @@ def format_preamble(config: Config, place: projects.WorkingFolder) -> list[str]:
 
 def format_session_briefly(store: Store, config: Config, entry: RecalledSession) -> list[str]:
     """Return a few lines about a past session: its label, its title and the text that matched."""
-    lines = [*_format_heading(entry), f"  {format_title(store, entry.session)}"]
+    lines = [*format_heading(entry), f"  {format_title(store, entry.session)}"]
     return lines + _format_match_and_reason(config, entry, lines)
 
 
@@ -70,7 +72,7 @@ def format_session(store: Store, config: Config, entry: RecalledSession, width: 
     first, since the caller drops those that do not fit.
     """
     session = entry.session
-    lines = _format_heading(entry)
+    lines = format_heading(entry)
 
     def add(label: str, text: str, limit: int = width // 2) -> None:
         """Append the text as one shortened, labelled line, unless it is empty or already shown."""
@@ -96,11 +98,34 @@ def format_session(store: Store, config: Config, entry: RecalledSession, width: 
     }
     for label, sentences in learned.items():
         add(label, "".join(sentences[-1:]))
-    add("Left", "; ".join(structure.list_open_todos(store, session.id) or summary.left[-1:]))
+    add("Left", "; ".join(summary.left))
     lines += _format_match_and_reason(config, entry, lines)
     if summary.files:
         lines.append(f"  Edited: {format_names(summary.files, _SHOWN_FILES)}")
     return lines
+
+
+def format_ending(store: Store, session: Session, summary: Digest, width: int) -> list[str]:
+    """Return lines with a session's last request, unless that is its first or says nothing, and with
+    how its last turn ended.
+    """
+    lines = []
+    latest = messages.last_of_type(store, session.id, "prompt")
+    asked = headlines.from_request(latest.text) if latest else None
+    is_clear = asked and asked.meaning is headlines.Meaning.CLEAR
+    if latest and asked and is_clear and asked.text != session.title and latest.text[0] != ">":
+        lines.append(f"  Last asked: {one_line(asked.text, width)}")
+    if summary.outcome:
+        lines.append(f"  Ended: {summary.outcome}")
+    elif not digest_sources.get_closing_reply(store, session.id):
+        lines.append("  Ended: with no reply")
+    return lines
+
+
+def get_uncommitted_paths(state: git.CheckoutStatus | None) -> frozenset[str]:
+    """Return the paths of the files that have uncommitted changes."""
+    changes = state.changes if state else None
+    return frozenset(change[3:] for change in changes or ())  # each begins with its status
 
 
 def format_goal(store: Store, session: str, limit: int) -> str:
@@ -127,7 +152,7 @@ def fit_lines(lines: list[str], budget: int) -> list[str]:
     return fitted
 
 
-def _format_heading(entry: RecalledSession) -> list[str]:
+def format_heading(entry: RecalledSession) -> list[str]:
     """Return a past session's label, then any warning that its work is out of date.
 
     The warning comes before all else, so that the session is never shown without it.

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from recalletta import git
 from recalletta.agents.base import Agent
 from recalletta.config import Config
-from recalletta.context import backlog_notice, kb_section, render, rules
+from recalletta.context import backlog_notice, kb_section, recent_work, render, rules
 from recalletta.context.render import Context, fit_lines
 from recalletta.history import digest, freshness
 from recalletta.history.recalled import RecalledSession, format_names
@@ -22,15 +22,18 @@ from recalletta.store.sessions import Scope
 from recalletta.text import one_line, wrap_in_block
 
 _MAX_SESSIONS = 5
-# Places reserved for teammates, if the user's own sessions would fill them all.
-_TEAMMATE_PLACES = 2
-_RECENT_CANDIDATES = 30
-_SHOWN_CHANGES = 12
+_SHOWN_CHANGES = 6
+_SHOWN_COMMITS = 3
+# The share of `start.budget` for all but rules and pins, without a prompt. By default that leaves
+# room under 2,500 characters for the session's own id, which the hook adds.
+_UNASKED_SHARE = 0.37
+_MIN_UNASKED_BUDGET = 2200
 _RELEVANCE_FLOOR = 0.25  # of the best hit's score
 # Each is a share of what the parts before it have left. The rules come first.
 _GIT_SHARE = 0.3
 _OWN_SHARE = 0.5
 _ENTRIES_SHARE = 0.6
+_ENTRIES_SHARE_BESIDE_THREAD = 0.35
 _MIN_GIT_BUDGET = 120  # characters: the project is named in the smallest budget too
 
 
@@ -57,16 +60,33 @@ def build(
     """Return a folder's start context: rules, git state, knowledge base entries and past sessions.
 
     It also has any notice of waiting tasks and, after a compaction, a summary of the running
-    session. It fits the `start.budget` setting. A prompt selects related entries and sessions
-    instead of the latest.
+    session. It fits the `start.budget` setting, most of which is kept for rules and pins. A prompt
+    selects related entries and sessions instead of the thread and the latest, and may use it all.
     """
     place = projects.inspect_folder(config, cwd)
     project = projects.find_for_folder(store, place)
     began = time.monotonic()
     state = git.read_status(place.checkout, running.git_seconds) if place.checkout else None
     git_seconds_left = running.git_seconds - (time.monotonic() - began)
-    recalled = _choose_sessions(store, index, config, place, project, prompt, running, state)
-    recalled = freshness.add_warnings(store, place.checkout, recalled, git_seconds_left)
+    scope = _build_scope(store, config, project, prompt, running)
+    pinned = [
+        RecalledSession(session, kb_section.PINNED_REASON)
+        for session in filter(scope.is_visible, kb_section.list_pinned_sessions(store, project))
+    ]
+    work = recent_work.RecentWork([], [])
+    related: list[RecalledSession] = []
+    if project and not prompt.strip():
+        work = recent_work.choose(store, scope, state)
+    elif project or not place.checkout:
+        related = _find_related(store, index, config, prompt, scope, state)
+    pinned_ids = {entry.session.id for entry in pinned}
+    others, related = (
+        [entry for entry in group if entry.session.id not in pinned_ids]
+        for group in (work.others, related)
+    )
+    pinned, thread, related = _add_warnings(
+        store, place.checkout, [pinned, work.thread, related], git_seconds_left
+    )
 
     budget = config.start_budget - len(wrap_in_block("")) - 1
     project_id = project.id if project else None
@@ -77,9 +97,16 @@ def build(
     rules_section = rules.build_for_start(store, config, audience, prompt)
     lines = [*rules_section.lines, ""] if rules_section.lines else []
 
-    def left(share: float = 1) -> int:
-        """Return this share of the characters that the lines so far leave of the budget."""
-        return int(share * (budget - render.count_characters(lines)))
+    # What is left of this is for the parts that the user did not ask for. Rules and pins add to it.
+    allowance = budget
+    if not prompt.strip():
+        allowance = max(_MIN_UNASKED_BUDGET, int(config.start_budget * _UNASKED_SHARE))
+    allowance += render.count_characters(lines)
+
+    def left(share: float = 1, is_pinned: bool = False) -> int:
+        """Return this share of the characters that the lines so far leave for the next part."""
+        limit = budget if is_pinned else min(budget, allowance)
+        return int(share * (limit - render.count_characters(lines)))
 
     name = one_line(project.name if project else place.project_name, 100)
     facts = [
@@ -105,76 +132,86 @@ def build(
         lines += fit_lines(own, left(_OWN_SHARE))
         if own:
             items.append(ContextItem("own", "", "what a compaction must not lose"))
-    share = _ENTRIES_SHARE if recalled else 1
-    kb_lines, kb_items = kb_section.build(
-        store, config, project, prompt, left(share), running.has_tools
+    # Pins are measured first, so that a small budget goes to them and not to the thread.
+    share = _ENTRIES_SHARE if pinned or thread or others or related else 1
+    for_entries = left(share, is_pinned=True)
+    kb_lines, kb_items, pinned_size = kb_section.build(
+        store,
+        config,
+        project,
+        prompt,
+        for_entries,
+        running.has_tools,
+        left(share if prompt.strip() or not thread else _ENTRIES_SHARE_BESIDE_THREAD),
     )
-    lines += kb_lines
-    kind = "Related" if prompt.strip() else "Recent"
-    session_lines, shown = _format_sessions(
-        store, config, recalled, kind, left(), running.has_tools
+    for_pinned = left(is_pinned=True) - render.count_characters(kb_lines)
+    pinned_lines, shown = _format_sessions(
+        store, config, pinned, "Pinned", for_pinned, running.has_tools
     )
-    items += (*kb_items, *(entry.item for entry in recalled[: len(shown)]))
-    return Context(wrap_in_block("\n".join(lines + session_lines)), shown, tuple(items))
+    allowance += pinned_size + render.count_characters(pinned_lines)
+    itself = sessions.get(store, session) if running.is_compacted else None
+    for_thread = left() - render.count_characters(kb_lines + pinned_lines)
+    thread_lines, in_thread = recent_work.format_thread(
+        store, config, thread, itself, for_thread, running.has_tools
+    )
+    lines += (*thread_lines, *kb_lines, *pinned_lines)
+    if prompt.strip():
+        last_lines, last = _format_sessions(
+            store, config, related, "Related", left(), running.has_tools
+        )
+    else:
+        last_lines, last = recent_work.format_others(
+            store, config, others, left(), running.has_tools
+        )
+    recalled = {entry.session.id: entry for entry in (*in_thread, *shown, *last)}.values()
+    items += (*kb_items, *(entry.item for entry in recalled))
+    text = wrap_in_block("\n".join(lines + last_lines))
+    return Context(text, [entry.session for entry in recalled], tuple(items))
 
 
-def _choose_sessions(
-    store: Store,
-    index: Index,
-    config: Config,
-    place: projects.WorkingFolder,
-    project: Project | None,
-    prompt: str,
-    running: RunningSession,
-    state: git.CheckoutStatus | None,
-) -> list[RecalledSession]:
-    """Return the sessions to recall: the pinned ones, then matches of the prompt or the latest."""
+def _build_scope(
+    store: Store, config: Config, project: Project | None, prompt: str, running: RunningSession
+) -> Scope:
+    """Return the scope of the sessions that may be recalled. In a folder that is no project, a
+    prompt may mean any project.
+    """
     if project:
-        scope = visibility.agent_project_scope(store, config, project, running.lineage)
-    else:  # in a folder that is no project, any project may be meant
-        scope = visibility.agent_scope(store, config, None) if prompt.strip() else Scope()
-        scope = replace(scope, hidden_sessions=scope.hidden_sessions + running.lineage)
-    recalled: list[RecalledSession] = []
-    if project and not prompt.strip():
-        recalled = _list_recent(store, scope, state)
-    elif project or not place.checkout:
-        recalled = _find_related(store, index, config, prompt, scope, state)
-    pinned = [*filter(scope.is_visible, kb_section.list_pinned_sessions(store, project))]
-    unpinned = [entry for entry in recalled if entry.session not in pinned]
-    return [*(RecalledSession(session, kb_section.PINNED_REASON) for session in pinned), *unpinned]
+        return visibility.agent_project_scope(store, config, project, running.lineage)
+    scope = visibility.agent_scope(store, config, None) if prompt.strip() else Scope()
+    return replace(scope, hidden_sessions=scope.hidden_sessions + running.lineage)
+
+
+def _add_warnings(
+    store: Store, checkout: git.Checkout | None, groups: list[list[RecalledSession]], seconds: float
+) -> list[list[RecalledSession]]:
+    """Return the groups with a note on each session whose work is out of date. Git runs once."""
+    entries = [entry for group in groups for entry in group]
+    warned = iter(freshness.add_warnings(store, checkout, entries, seconds))
+    return [[next(warned) for _ in group] for group in groups]
 
 
 def _format_sessions(
     store: Store,
     config: Config,
     recalled: list[RecalledSession],
-    unpinned_heading: str,
+    heading: str,
     budget: int,
     has_tools: bool,
-) -> tuple[list[str], list[Session]]:
-    """Return the lines for as many of the recalled sessions as fit the budget, and those sessions.
-
-    They stand under the heading "Pinned" or `unpinned_heading`.
-    """
-    lines: list[str] = []
-    shown: list[Session] = []
-    previous_heading = None
+) -> tuple[list[str], list[RecalledSession]]:
+    """Return a heading and lines for as many of the sessions as fit the budget, and those sessions."""
+    lines = ["", f"{heading} sessions ({render.format_history_disclaimer(has_tools)}):"]
+    shown = []
     for entry in recalled:
         session = entry.session
-        heading = "Pinned" if entry.reason == kb_section.PINNED_REASON else unpinned_heading
-        lead = []
-        if heading != previous_heading:
-            lead = ["", f"{heading} sessions ({render.format_history_disclaimer(has_tools)}):"]
         described = render.format_session(store, config, entry, min(400, config.start_budget // 8))
         described = rules.cut_withdrawn_rules(store, session.project, [session.id], described)
-        fitted = fit_lines([*lines, *lead, *described], budget)
+        fitted = fit_lines([*lines, *described], budget)
         min_lines = 3 if entry.note else 2  # its label, any note, and one line about it
-        if len(fitted) < len(lines) + len(lead) + min_lines:
+        if len(fitted) < len(lines) + min_lines:
             break
         lines = fitted
-        previous_heading = heading
-        shown.append(session)
-    return lines, shown
+        shown.append(entry)
+    return (lines if shown else []), shown
 
 
 def format_git_state(store: Store, config: Config, state: git.CheckoutStatus | None) -> list[str]:
@@ -185,8 +222,8 @@ def format_git_state(store: Store, config: Config, state: git.CheckoutStatus | N
     if state.changes:
         lines.append(f"Uncommitted: {format_names(state.changes, _SHOWN_CHANGES)}")
     if state.commits:
-        commits = map(redaction.display_redactor(store, config), state.commits)
-        lines += ["Recent commits:", *(f"  {one_line(commit, 110)}" for commit in commits)]
+        commits = map(redaction.display_redactor(store, config), state.commits[:_SHOWN_COMMITS])
+        lines += ["Recent commits:", *(f"  {one_line(commit, 90)}" for commit in commits)]
     return lines
 
 
@@ -205,12 +242,6 @@ def _format_own_summary(store: Store, running: RunningSession) -> list[str]:
     ]
 
 
-def _get_uncommitted_paths(state: git.CheckoutStatus | None) -> frozenset[str]:
-    """Return the paths of the files that have uncommitted changes."""
-    changes = state.changes if state else None
-    return frozenset(change[3:] for change in changes or ())  # each begins with its status
-
-
 def _find_related(
     store: Store,
     index: Index,
@@ -223,7 +254,7 @@ def _find_related(
     if not prompt.strip():
         return []
     present = WorkContext(
-        branch=state.branch if state else None, files=_get_uncommitted_paths(state)
+        branch=state.branch if state else None, files=render.get_uncommitted_paths(state)
     )
     hits = engine.search(store, index, prompt, scope, _MAX_SESSIONS, present, config=config)
     names = projects.names_by_id(store) if hits and not scope.project else {}
@@ -234,39 +265,3 @@ def _find_related(
         for hit in hits
         if hit.score >= hits[0].score * _RELEVANCE_FLOOR
     ]
-
-
-def _list_recent(
-    store: Store, scope: Scope, state: git.CheckoutStatus | None
-) -> list[RecalledSession]:
-    """Return up to five recent sessions: the user's own, with two places reserved for teammates.
-
-    The user's are fetched separately, so that a busy team does not crowd them out.
-    """
-    latest = sessions.list_newest(store, scope, _RECENT_CANDIDATES, "updated_at")
-    if not (teammates := [session for session in latest if session.owner]):
-        return _rank_recent(store, latest, state)
-    latest = sessions.list_newest(
-        store, replace(scope, own_only=True), _RECENT_CANDIDATES, "updated_at"
-    )
-    own = _rank_recent(store, latest, state)[
-        : _MAX_SESSIONS - min(len(teammates), _TEAMMATE_PLACES)
-    ]
-    return [*own, *_rank_recent(store, teammates, state)][:_MAX_SESSIONS]
-
-
-def _rank_recent(
-    store: Store, latest: list[Session], state: git.CheckoutStatus | None
-) -> list[RecalledSession]:
-    """Return the top five recent sessions, favouring this branch and its uncommitted files."""
-    changed = _get_uncommitted_paths(state)
-    ranked = []
-    for age, session in enumerate(latest):
-        reasons = []
-        if state and state.branch and session.branch == state.branch:
-            reasons.append("on this branch")
-        if changed and not changed.isdisjoint(sessions.touched_files(store, session.id)):
-            reasons.append("on files that have uncommitted changes")
-        entry = RecalledSession(session, ", ".join(["recent work in this project", *reasons]))
-        ranked.append(((age + 1) / (1 + 3 * len(reasons)), age, entry))
-    return [entry for _, _, entry in sorted(ranked)[:_MAX_SESSIONS]]

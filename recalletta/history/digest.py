@@ -5,20 +5,33 @@ A digest is derived data, so the store only caches it, and drops it whenever a m
 
 import re
 from collections import Counter
-from collections.abc import Iterable
 
 import msgspec
 from msgspec import Struct
 
-from recalletta.history import key_sentences, tool_results
+from recalletta.history import failed_commands, key_sentences
+from recalletta.history.decisions import DecisionLog
+from recalletta.history.key_sentences import NARRATION
 from recalletta.model import Json, Message
 from recalletta.search.stopwords import STOP_WORDS
-from recalletta.store import digests, message_ranges, messages, sessions, structure, titles
+from recalletta.store import (
+    digest_sources,
+    digests,
+    message_ranges,
+    messages,
+    sessions,
+    structure,
+    titles,
+)
 from recalletta.store.database import Store, as_json
 from recalletta.text import one_line
 
-VERSION = 2
-_MAX_MESSAGES = 600  # the latest messages; so a long session costs no more than a short one
+VERSION = 3
+_MAX_REPLIES = 100  # the latest, besides those that close a turn
+_MAX_CORRECTIONS = 100
+_MAX_TODO_AGE = 2  # prompts
+_MAX_OUTCOME_LENGTH = 320
+_TOPIC_SPAN = 60  # messages, at each end of a session
 _MAX_SENTENCES = 5
 _MAX_TOPICS = 6
 _WORD = re.compile(r"[^\W\d_][\w-]{2,29}(?:\.\w{1,5}\b)?")
@@ -28,8 +41,6 @@ _NO_TOPIC = STOP_WORDS | frozenset(
     only other out over run same see still sure thanks think try two update use used using want way
     well work works yes""".split()  # noqa: SIM905
 )
-_ERROR_LINE = re.compile(r"error|fail|fatal|exception|panic|denied|not found|no such", re.I)
-_REPORT_LINE = re.compile(r"exit code:? \d+|traceback \(most recent call last\):", re.I)
 
 _Sentences = list[tuple[int, str]]  # sentences, each with its message's ordinal
 
@@ -44,10 +55,13 @@ class Digest(Struct):
     failed: list[str]
     fixed: list[str]
     left: list[str]  # unfinished work
+    outcome: str = ""  # how the reply that closed the last turn begins
+    corrections: list[frozenset[str]] = []  # the terms of each subject that it decided or changed
 
     def to_json(self) -> Json:
         """Return the digest as JSON, with the failed, fixed and left sentences under "learnings"."""
         fields = msgspec.structs.asdict(self)
+        del fields["outcome"], fields["corrections"]  # they only serve the start context
         learnings = {name: fields.pop(name) for name in ("failed", "fixed", "left")}
         return {"digest": fields, "learnings": learnings}
 
@@ -68,44 +82,78 @@ def get_or_build(store: Store, session: str, wait_ms: int = 0) -> Digest:
 
 
 def _build(store: Store, session: str) -> Digest:
-    """Build a session's digest from its start, its to-do list and its latest 600 messages.
+    """Build a session's digest from all its turns and its structure. Undone turns are left out.
 
-    Undone turns are left out.
+    Of a long session's earlier turns only the prompt and the closing reply are read, since the rest
+    is mostly narration.
     """
-    window = message_ranges.list_latest(store, session, _MAX_MESSAGES)[::-1]
-    conversation = [
-        (m, list(key_sentences.split_statements(m.text)))
-        for m in window
-        if m.type in ("prompt", "reply")
-    ]
-    replies = [(m, parts) for m, parts in conversation if m.type == "reply"]
-
-    def find_cued(
-        cue: re.Pattern[str], among: Iterable[tuple[Message, list[tuple[str, str]]]]
-    ) -> _Sentences:
-        """Return the sentences of these messages that match a cue, each with its message's ordinal."""
-        return [(m.ordinal, text) for m, parts in among for text, _ in parts if cue.search(text)]
-
-    closing = replies[-1][1] if replies else []
-    todos = structure.list_open_todos(store, session)
-    left = [one_line(todo, key_sentences.MAX_LENGTH) for todo in todos] + [
-        text
-        for text, heading in closing
-        if key_sentences.UNFINISHED.search(text)
-        or key_sentences.UNFINISHED_HEADING.fullmatch(heading)
-    ]
-    failures, fixes = _describe_commands(window)
+    conversation = digest_sources.list_conversation(store, session, _MAX_REPLIES)
+    refusals = digest_sources.list_prompts_after_refusal(store, session)
+    log = DecisionLog()
+    failures, fixes = failed_commands.describe(store, session)
+    for message in conversation:
+        if message.type == "prompt":
+            log.add_prompt(message.text, message.ordinal in refusals)
+        elif message.type != "reply":
+            log.add_document(message)
+        elif statements := key_sentences.list_cued_statements(message.text):
+            log.add_reply(statements)
+            failures += _find_cued(key_sentences.FAILURE, message, statements)
+            fixes += _find_cued(key_sentences.FIX, message, statements)
     request = messages.first_request(store, session)
     subject = titles.get_plan_heading(store, session) or (request.text if request else "")
+    turns = [(m.type, m.text) for m in conversation if m.type in ("prompt", "reply")]
+    closing = digest_sources.get_closing_reply(store, session)
     return Digest(
-        topics=_find_topics([("prompt", subject), *((m.type, m.text) for m, _ in conversation)]),
-        decisions=_select_latest(find_cued(key_sentences.DECISION, conversation)),
-        tools=dict(Counter(m.tool for m in window if m.type == "call" and m.tool).most_common()),
+        topics=_find_topics(
+            [("prompt", subject), *turns[:_TOPIC_SPAN], *turns[_TOPIC_SPAN:][-_TOPIC_SPAN:]]
+        ),
+        decisions=log.decisions[-_MAX_SENTENCES:],
+        tools=digest_sources.count_calls(store, session),
         files=message_ranges.list_edited_files(store, session),
-        failed=_select_latest(failures + find_cued(key_sentences.FAILURE, replies)),
-        fixed=_select_latest(fixes + find_cued(key_sentences.FIX, replies)),
-        left=left[:_MAX_SENTENCES],
+        failed=_select_latest(failures),
+        fixed=_select_latest(fixes),
+        left=_list_unfinished(store, session, conversation, closing),
+        outcome=key_sentences.read_opening(closing.text, _MAX_OUTCOME_LENGTH) if closing else "",
+        corrections=list(dict.fromkeys(filter(None, log.corrections)))[-_MAX_CORRECTIONS:],
     )
+
+
+def _find_cued(
+    cue: re.Pattern[str], reply: Message, statements: list[tuple[str, str]]
+) -> _Sentences:
+    """Return a reply's first firm statement that matches a cue, if any, with the reply's ordinal."""
+    return [
+        (reply.ordinal, key_sentences.shorten(text))
+        for text, _ in statements
+        if cue.search(text) and key_sentences.is_firm(text, 5) and not NARRATION.search(text)
+    ][:1]
+
+
+def _list_unfinished(
+    store: Store, session: str, conversation: list[Message], closing: Message | None
+) -> list[str]:
+    """Return the open to-dos, and what the session's last words leave open.
+
+    Agents forget their lists, so one counts for nothing after several more turns, or after a
+    finished turn with more edits. The last words are the closing reply, or else a summary that no turn followed.
+    """
+    left = structure.list_open_todos(store, session)
+    if left:
+        written = structure.list_of_type(store, session, "todos")[-1].revision[2]
+        age = sum(m.type == "prompt" and m.ordinal > written for m in conversation)
+        if age > _MAX_TODO_AGE or (
+            closing and digest_sources.has_edits_after(store, session, written)
+        ):
+            left = []
+    if not closing and conversation and conversation[-1].type == "summary":
+        closing = conversation[-1]
+    for text, heading in key_sentences.split_statements(closing.text if closing else ""):
+        is_cued = closing and closing.type == "reply" and key_sentences.UNFINISHED.search(text)
+        is_open = is_cued or key_sentences.UNFINISHED_HEADING.fullmatch(heading)
+        if is_open and key_sentences.is_firm(text) and not text.lower().startswith("no"):
+            left.append(text)
+    return list(dict.fromkeys(map(key_sentences.shorten, left)))[:_MAX_SENTENCES]
 
 
 def _select_latest(sentences: _Sentences) -> list[str]:
@@ -128,36 +176,3 @@ def _find_topics(conversation: list[tuple[str, str]]) -> list[str]:
     return sorted((w for w in typed if w not in _NO_TOPIC), key=lambda w: -message_counts[w])[
         :_MAX_TOPICS
     ]
-
-
-def _describe_commands(window: list[Message]) -> tuple[_Sentences, _Sentences]:
-    """Return two lists of (ordinal, sentence): the commands that failed, and those that then passed
-    after edits. A call that was refused or interrupted did neither.
-    """
-    failures: _Sentences = []
-    fixes: _Sentences = []
-    edited_since: dict[str, list[str]] = {}  # by failing command
-    for call, output in tool_results.pair_with_calls(window):
-        if output.stopped:
-            continue
-        command = one_line(call.text.partition("\n")[0].removeprefix(f"{call.tool} "), 80)
-        if call.files:
-            if call.edits and not output.failed:
-                for edited in edited_since.values():
-                    edited += call.files
-        elif output.failed and (error := _find_error_line(output.text)):
-            failures.append(
-                (output.ordinal, one_line(f"`{command}`: {error}", key_sentences.MAX_LENGTH))
-            )
-            edited_since.setdefault(command, [])
-        elif not output.failed and (edited := edited_since.pop(command, [])):
-            line = f"`{command}` passed after edits to {', '.join(dict.fromkeys(edited))}"
-            fixes.append((output.ordinal, one_line(line, key_sentences.MAX_LENGTH)))
-    return failures, fixes
-
-
-def _find_error_line(output: str) -> str:
-    """Return the first line near the end of a command's output that names an error, else the last."""
-    lines = (line.strip() for line in output[-4000:].split("\n"))
-    informative = [line for line in lines if line and not _REPORT_LINE.fullmatch(line)]
-    return next(filter(_ERROR_LINE.search, informative), informative[-1] if informative else "")

@@ -1,0 +1,191 @@
+"""The start context's sections on past work: the thread to continue, then a line for other work."""
+
+from dataclasses import dataclass, replace
+
+from recalletta import git, headlines, times
+from recalletta.config import Config
+from recalletta.context import render, rules
+from recalletta.headlines import Meaning
+from recalletta.history import digest, threads
+from recalletta.history.digest import Digest
+from recalletta.history.recalled import RecalledSession, format_label, format_title
+from recalletta.model import Session
+from recalletta.store import messages, sessions
+from recalletta.store.database import Store
+from recalletta.store.sessions import Scope
+from recalletta.text import one_line
+
+_CANDIDATES = 30
+_MAX_FOLLOWED = 5  # the latest sessions of a thread, whose digests are read
+_MAX_OTHERS = 3
+_MAX_TEAMMATES = 2  # besides the user's own, so that a busy team does not crowd those out
+_RECENT = 7 * times.DAY
+_RECENT_BESIDE_THREAD = times.DAY
+_VERY_RECENT = 3 * times.HOUR
+_MAX_DECISIONS = 3  # of one session
+_MAX_OPEN = 3
+_LINE_LENGTH = 200
+
+
+@dataclass(frozen=True)
+class RecentWork:
+    """The sessions that a start without a prompt tells of."""
+
+    thread: list[RecalledSession]  # oldest first
+    others: list[RecalledSession]  # newest first
+
+
+def choose(store: Store, scope: Scope, state: git.CheckoutStatus | None) -> RecentWork:
+    """Return the first and the latest sessions of the thread to continue, and other recent work."""
+    latest = sessions.list_newest(store, replace(scope, own_only=True), _CANDIDATES, "updated_at")
+    branch = state.branch if state else None
+    whole, reason = threads.list_for_branch(store, scope, branch), "on this branch"
+    if not whole and (found := _find_unfinished(store, latest, state)):
+        whole, reason = threads.list_for_session(store, scope, found[0]), found[1]
+    # One session may plan the work of several branches.
+    sources = {s.planned_in for s in whole} | {s.parent for s in whole}
+    near = [s for s in whole if s.id in sources or not _is_elsewhere(s, branch)]
+    chosen = near[:-_MAX_FOLLOWED][:1] + near[-_MAX_FOLLOWED:]
+    everyone = sessions.list_newest(store, scope, _CANDIDATES, "updated_at")
+    since = times.now() - (_RECENT_BESIDE_THREAD if chosen else _RECENT)
+    own = _choose_others(store, latest, near, since)[:_MAX_OTHERS]
+    if not (own or chosen):  # after a long absence, the last piece of work is still of use
+        own = _choose_others(store, latest, near, 0)[:1]
+    shared = _choose_others(store, [s for s in everyone if s.owner], near, since)[:_MAX_TEAMMATES]
+    return RecentWork(
+        [RecalledSession(session, reason) for session in chosen],
+        [RecalledSession(session, "recent work in this project") for session in own + shared],
+    )
+
+
+def format_thread(
+    store: Store,
+    config: Config,
+    thread: list[RecalledSession],
+    running: Session | None,
+    budget: int,
+    has_tools: bool,
+) -> tuple[list[str], list[RecalledSession]]:
+    """Return lines with a thread's goal, standing decisions and open work, and the sessions shown.
+
+    The last session gets room first, then the goal, then the others from the newest. The `running`
+    session is not shown, but has the last word.
+    """
+    if not thread:
+        return [], []
+    members = [entry.session for entry in thread]
+    current = threads.read_current_digests(store, [*members, running] if running else members)
+    telling = [n for n, session in enumerate(members) if not _is_trivial(store, session)]
+    telling = telling or [len(members) - 1]
+    disclaimer = render.format_history_disclaimer(has_tools)
+    heading = ["", f"Work {thread[0].reason}, oldest first ({disclaimer}):"]
+    budget -= render.count_characters(heading)
+    groups: dict[int, list[str]] = {}
+    for place in dict.fromkeys([telling[-1], telling[0], *reversed(range(len(members)))]):
+        entry, summary = thread[place], current[place]
+        is_first, is_last = place == telling[0], place == telling[-1]
+        if not (is_first or is_last or summary.decisions or summary.left or summary.files):
+            continue
+        lines = render.format_heading(entry)
+        needed = len(lines) + 1
+        lines += _describe(store, entry.session, summary, is_first, is_last and not running)
+        if render.is_verbose(config):
+            lines.append(f"  Why: {entry.reason}")
+        lines = rules.cut_withdrawn_rules(store, entry.session.project, [entry.session.id], lines)
+        if len(lines := render.fit_lines(lines, budget)) >= needed:
+            groups[place] = lines
+            budget -= render.count_characters(lines)
+    shown = sorted(groups)
+    lines = [line for place in shown for line in groups[place]]
+    return (heading + lines if lines else []), [thread[place] for place in shown]
+
+
+def format_others(
+    store: Store, config: Config, others: list[RecalledSession], budget: int, has_tools: bool
+) -> tuple[list[str], list[RecalledSession]]:
+    """Return a heading and one line for each of the sessions that fit, and those sessions."""
+    lines = ["", f"Recent sessions ({render.format_history_disclaimer(has_tools)}):"]
+    shown = []
+    for entry in others:
+        session = entry.session
+        label = format_label(session, session.updated_at, session.branch)
+        group = [f"- {label} · {format_title(store, session)}"]
+        if entry.note:
+            group.append(f"  Note: {entry.note}")
+        if render.is_verbose(config):
+            group.append(f"  Why: {entry.reason}")
+        group = rules.cut_withdrawn_rules(store, session.project, [session.id], group)
+        if len(fitted := render.fit_lines(lines + group, budget)) == len(lines + group):
+            lines = fitted
+            shown.append(entry)
+    return (lines if shown else []), shown
+
+
+def _describe(
+    store: Store, session: Session, summary: Digest, is_first: bool, is_last: bool
+) -> list[str]:
+    """Return the lines on one session of a thread. Only the last one's ending is still news."""
+    title = format_title(store, session)
+    lines = [f"  Goal: {one_line(session.title, _LINE_LENGTH)}" if is_first else f"  {title}"]
+    for label, sentences in (
+        ("Decided", summary.decisions[-_MAX_DECISIONS:]),
+        ("Open", summary.left[:_MAX_OPEN]),
+    ):
+        news = (text for text in sentences if text[:60] not in title)
+        lines += (f"  {label}: {one_line(text, _LINE_LENGTH)}" for text in news)
+    if is_last:
+        lines += render.format_ending(store, session, summary, _LINE_LENGTH)
+    return lines
+
+
+def _is_elsewhere(session: Session, branch: str | None) -> bool:
+    """Return whether a session ran on a feature branch other than this one."""
+    return session.branch != branch and threads.is_feature_branch(session.branch)
+
+
+def _find_unfinished(
+    store: Store, latest: list[Session], state: git.CheckoutStatus | None
+) -> tuple[Session, str] | None:
+    """Return the session that a start with no thread of its branch may continue, and why, or None.
+
+    It is a recent one that edited files that are still uncommitted, or else the very last one, if
+    it just stopped with work open. Sessions of other feature branches do not count.
+    """
+    now = times.now()
+    branch = state.branch if state else None
+    here = [s for s in latest if s.updated_at > now - _RECENT and not _is_elsewhere(s, branch)]
+    if changed := render.get_uncommitted_paths(state):
+        for session in here:
+            if not changed.isdisjoint(sessions.touched_files(store, session.id, edited_only=True)):
+                return session, "on files that have uncommitted changes"
+    is_fresh = here and here[0].updated_at > now - _VERY_RECENT
+    if is_fresh and digest.get_or_build(store, here[0].id).left:
+        return here[0], "that was just left unfinished"
+    return None
+
+
+def _choose_others(
+    store: Store, latest: list[Session], thread: list[Session], since: int
+) -> list[Session]:
+    """Return the first few sessions since a time that are outside the thread and not trivial.
+
+    A feature branch, or a title, gets one place.
+    """
+    seen = {key for session in thread for key in (session.id, session.title)}
+    chosen: list[Session] = []
+    for session in latest:
+        keys = {session.id, session.title}
+        if session.branch and threads.is_feature_branch(session.branch):
+            keys.add(session.branch)
+        is_new = session.updated_at >= since and seen.isdisjoint(keys)
+        if is_new and len(chosen) < _MAX_OTHERS and not _is_trivial(store, session):
+            chosen.append(session)
+            seen |= keys | {session.planned_in or "", session.parent or ""}
+    return chosen
+
+
+def _is_trivial(store: Store, session: Session) -> bool:
+    """Return whether a session's title says nothing, or the agent neither replied nor acted."""
+    if headlines.from_request(session.title).meaning not in (Meaning.CLEAR, Meaning.TERSE):
+        return True
+    return not any(messages.last_of_type(store, session.id, kind) for kind in ("reply", "call"))
