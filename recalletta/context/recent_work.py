@@ -6,11 +6,11 @@ from recalletta import git, headlines, times
 from recalletta.config import Config
 from recalletta.context import render, rules
 from recalletta.headlines import Meaning
-from recalletta.history import digest, threads
+from recalletta.history import digest, key_sentences, threads
 from recalletta.history.digest import Digest
 from recalletta.history.recalled import RecalledSession, format_label, format_title
 from recalletta.model import Session
-from recalletta.store import messages, sessions
+from recalletta.store import digest_sources, message_ranges, messages, sessions, titles
 from recalletta.store.database import Store
 from recalletta.store.sessions import Scope
 from recalletta.text import one_line
@@ -19,8 +19,10 @@ _CANDIDATES = 30
 _MAX_FOLLOWED = 5  # the latest sessions of a thread, whose digests are read
 _MAX_OTHERS = 3
 _MAX_TEAMMATES = 2  # besides the user's own, so that a busy team does not crowd those out
-_RECENT = 7 * times.DAY
-_RECENT_BESIDE_THREAD = times.DAY
+_RECENT = 3 * times.DAY
+_RECENT_ON_FEATURE_BRANCH = times.DAY
+_MIN_GOAL_FILES = 3
+_MAX_UNCOMMITTED_AGE = 14 * times.DAY
 _VERY_RECENT = 3 * times.HOUR
 _MAX_DECISIONS = 3  # of one session
 _MAX_OPEN = 3
@@ -47,8 +49,13 @@ def choose(store: Store, scope: Scope, state: git.CheckoutStatus | None) -> Rece
     near = [s for s in whole if s.id in sources or not _is_elsewhere(s, branch)]
     chosen = near[:-_MAX_FOLLOWED][:1] + near[-_MAX_FOLLOWED:]
     everyone = sessions.list_newest(store, scope, _CANDIDATES, "updated_at")
-    since = times.now() - (_RECENT_BESIDE_THREAD if chosen else _RECENT)
-    own = _choose_others(store, latest, near, since)[:_MAX_OTHERS]
+    since = times.now() - _RECENT
+    if threads.is_feature_branch(branch):
+        latest, everyone = (
+            [session for session in group if _may_bear_on(session, branch, has_thread=bool(near))]
+            for group in (latest, everyone)
+        )
+    own = _choose_others(store, latest, near, since)
     if not (own or chosen):  # after a long absence, the last piece of work is still of use
         own = _choose_others(store, latest, near, 0)[:1]
     shared = _choose_others(store, [s for s in everyone if s.owner], near, since)[:_MAX_TEAMMATES]
@@ -77,16 +84,17 @@ def format_thread(
     current = threads.read_current_digests(store, [*members, running] if running else members)
     telling = [n for n, session in enumerate(members) if not _is_trivial(store, session)]
     telling = telling or [len(members) - 1]
+    first = min(telling, key=lambda place: members[place].started_at)
     disclaimer = render.format_history_disclaimer(has_tools)
     heading = ["", f"Work {thread[0].reason}, oldest first ({disclaimer}):"]
     budget -= render.count_characters(heading)
     groups: dict[int, list[str]] = {}
-    for place in dict.fromkeys([telling[-1], telling[0], *reversed(range(len(members)))]):
+    for place in dict.fromkeys([telling[-1], first, *reversed(range(len(members)))]):
         entry, summary = thread[place], current[place]
-        is_first, is_last = place == telling[0], place == telling[-1]
-        if not (is_first or is_last or summary.decisions or summary.left or summary.files):
+        is_first, is_last = place == first, place == telling[-1]
+        if not (is_first or is_last or summary.decisions or summary.left):
             continue
-        lines = render.format_heading(entry)
+        lines = render.format_heading(replace(entry, note=one_line(entry.note, _LINE_LENGTH)))
         needed = len(lines) + 1
         lines += _describe(store, entry.session, summary, is_first, is_last and not running)
         if render.is_verbose(config):
@@ -109,9 +117,9 @@ def format_others(
     for entry in others:
         session = entry.session
         label = format_label(session, session.updated_at, session.branch)
-        group = [f"- {label} · {format_title(store, session)}"]
+        group = [f"- {label} · {_summarise(store, session)}"]
         if entry.note:
-            group.append(f"  Note: {entry.note}")
+            group.append(f"  Note: {one_line(entry.note, _LINE_LENGTH)}")
         if render.is_verbose(config):
             group.append(f"  Why: {entry.reason}")
         group = rules.cut_withdrawn_rules(store, session.project, [session.id], group)
@@ -121,18 +129,31 @@ def format_others(
     return (lines if shown else []), shown
 
 
+def _summarise(store: Store, session: Session) -> str:
+    """Return a session's title. If it had only one request, add the start of the answer."""
+    title = format_title(store, session)
+    if len(message_ranges.list_latest_prompts(store, session.id, 2)) > 1:
+        return title
+    closing = digest_sources.get_closing_reply(store, session.id)
+    outcome = key_sentences.read_opening(closing.text, _LINE_LENGTH) if closing else ""
+    return f"{title} · Ended: {outcome}" if outcome else title
+
+
 def _describe(
     store: Store, session: Session, summary: Digest, is_first: bool, is_last: bool
 ) -> list[str]:
     """Return the lines on one session of a thread. Only the last one's ending is still news."""
     title = format_title(store, session)
-    lines = [f"  Goal: {one_line(session.title, _LINE_LENGTH)}" if is_first else f"  {title}"]
+    lines = [f"  {title}"]
+    is_planned = bool(titles.get_plan_heading(store, session.id))
+    if is_first and (is_planned or len(summary.files) >= _MIN_GOAL_FILES):  # not a mere errand
+        lines = [f"  Goal: {one_line(session.title, _LINE_LENGTH)}"]
     for label, sentences in (
         ("Decided", summary.decisions[-_MAX_DECISIONS:]),
         ("Open", summary.left[:_MAX_OPEN]),
     ):
         news = (text for text in sentences if text[:60] not in title)
-        lines += (f"  {label}: {one_line(text, _LINE_LENGTH)}" for text in news)
+        lines += (f"  {label}: {text}" for text in news)
     if is_last:
         lines += render.format_ending(store, session, summary, _LINE_LENGTH)
     return lines
@@ -141,6 +162,21 @@ def _describe(
 def _is_elsewhere(session: Session, branch: str | None) -> bool:
     """Return whether a session ran on a feature branch other than this one."""
     return session.branch != branch and threads.is_feature_branch(session.branch)
+
+
+def _may_bear_on(session: Session, branch: str | None, has_thread: bool) -> bool:
+    """Return whether a session may matter on a feature branch, though it is not of its thread.
+
+    It does if the two branches' names share a word, as those of one ticket do. A branch that has no
+    thread yet may also have been cut for what was just discussed on the trunk.
+    """
+    if not threads.is_feature_branch(session.branch):
+        return not has_thread and session.updated_at > times.now() - _RECENT_ON_FEATURE_BRANCH
+    own, other = (
+        key_sentences.find_terms((name or "").rpartition("/")[2].replace("_", " "))
+        for name in (branch, session.branch)
+    )
+    return len(own & other) >= min(2, len(own), len(other)) > 0
 
 
 def _find_unfinished(
@@ -153,7 +189,11 @@ def _find_unfinished(
     """
     now = times.now()
     branch = state.branch if state else None
-    here = [s for s in latest if s.updated_at > now - _RECENT and not _is_elsewhere(s, branch)]
+    here = [
+        s
+        for s in latest
+        if s.updated_at > now - _MAX_UNCOMMITTED_AGE and not _is_elsewhere(s, branch)
+    ]
     if changed := render.get_uncommitted_paths(state):
         for session in here:
             if not changed.isdisjoint(sessions.touched_files(store, session.id, edited_only=True)):

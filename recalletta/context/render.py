@@ -111,10 +111,10 @@ def format_ending(store: Store, session: Session, summary: Digest, width: int) -
     """
     lines = []
     latest = messages.last_of_type(store, session.id, "prompt")
-    asked = headlines.from_request(latest.text) if latest else None
-    is_clear = asked and asked.meaning is headlines.Meaning.CLEAR
-    if latest and asked and is_clear and asked.text != session.title and latest.text[0] != ">":
-        lines.append(f"  Last asked: {one_line(asked.text, width)}")
+    if latest and not latest.text.startswith(">"):  # an answer begins with its question
+        asked, meaning = headlines.from_request(latest.text)
+        if meaning is headlines.Meaning.CLEAR and asked not in (session.title, *summary.decisions):
+            lines.append(f"  Last asked: {one_line(asked, width)}")
     if summary.outcome:
         lines.append(f"  Ended: {summary.outcome}")
     elif not digest_sources.get_closing_reply(store, session.id):

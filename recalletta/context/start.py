@@ -10,7 +10,7 @@ from recalletta.context import backlog_notice, kb_section, recent_work, render, 
 from recalletta.context.render import Context, fit_lines
 from recalletta.history import digest, freshness
 from recalletta.history.recalled import RecalledSession, format_names
-from recalletta.model import Project, Session
+from recalletta.model import Project
 from recalletta.search import engine
 from recalletta.search.boosts import WorkContext
 from recalletta.search.index import Index
@@ -84,8 +84,8 @@ def build(
         [entry for entry in group if entry.session.id not in pinned_ids]
         for group in (work.others, related)
     )
-    pinned, thread, related = _add_warnings(
-        store, place.checkout, [pinned, work.thread, related], git_seconds_left
+    pinned, thread, others, related = _add_warnings(
+        store, place.checkout, [pinned, work.thread, others, related], git_seconds_left
     )
 
     budget = config.start_budget - len(wrap_in_block("")) - 1

@@ -10,13 +10,15 @@ from collections.abc import Iterable
 from recalletta.history import key_sentences
 from recalletta.history.key_sentences import find_terms, is_firm, share_subject
 from recalletta.model import Message
-from recalletta.text import one_line
 
 _MAX_TYPED = 1200  # characters; a longer prompt is mostly pasted, so only its opening counts
 _MAX_KEPT = 40
 _ANSWER = re.compile(r"> ([^\n]+)\n\n(.+)", re.DOTALL)
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+")
-_ASKS_FOR_NEXT_STEP = re.compile(r"\b(?:next|proceed|continue|ready|like (?:me )?to do)\b", re.I)
+_ABOUT_NEXT_STEP = re.compile(r"^any\b|\b(?:next|proceed|continue|ready)\b", re.I)
+# A question about "you" or "me" is about how to work together, unless it offers alternatives.
+_ABOUT_THE_SPEAKERS = re.compile(r"\b(?:I|[Yy]ou|me)\b")
+_OFFERS_ALTERNATIVES = re.compile(r"^which\b|\bor\b", re.I)
 _FOR_THE_MOMENT = re.compile(r"\b(?:this (?:turn|time)|skill|subagents?|sub-agents?)\b", re.I)
 
 
@@ -83,7 +85,9 @@ class DecisionLog:
         listed = [
             sentence
             for sentence, heading in key_sentences.split_statements(document.text)
-            if key_sentences.DECISION_HEADING.fullmatch(heading) and is_firm(sentence, 3)
+            if key_sentences.DECISION_HEADING.fullmatch(heading)
+            and key_sentences.CHOICE.search(sentence)
+            and is_firm(sentence, 3)
         ]
         self._decide(
             drop_changed(listed, self.corrections) if document.type == "summary" else listed
@@ -129,10 +133,15 @@ def drop_changed(sentences: list[str], corrections: list[frozenset[str]]) -> lis
 def _format_choice(asked: str, answer: str) -> str:
     """Return the agent's question with the user's answer, or "" if that settles nothing lasting."""
     questions = [part for part in _SENTENCE_END.split(asked) if part.endswith(("?", "？"))]
-    if not questions or "?" in answer or len(answer) > key_sentences.MAX_LENGTH // 2:
+    if not questions or "?" in answer or not is_firm(answer, 0):
         return ""
-    if _ASKS_FOR_NEXT_STEP.search(questions[-1]) or not is_firm(answer, 0):
+    question = questions[-1]
+    choice = f"{question} → {answer.replace(' (Recommended)', '')}"
+    if _ABOUT_THE_SPEAKERS.search(question) and not _OFFERS_ALTERNATIVES.search(question):
         return ""
-    if len(find_terms(f"{questions[-1]} {answer}")) < 4:
-        return ""
-    return f"{one_line(questions[-1], key_sentences.MAX_LENGTH // 2)} → {answer.replace(' (Recommended)', '')}"
+    is_whole = len(choice) <= key_sentences.MAX_LENGTH
+    return (
+        choice
+        if is_whole and not _ABOUT_NEXT_STEP.search(choice) and len(find_terms(choice)) >= 3
+        else ""
+    )

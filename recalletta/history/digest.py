@@ -24,7 +24,6 @@ from recalletta.store import (
     titles,
 )
 from recalletta.store.database import Store, as_json
-from recalletta.text import one_line
 
 VERSION = 3
 _MAX_REPLIES = 100  # the latest, besides those that close a turn
@@ -136,7 +135,8 @@ def _list_unfinished(
     """Return the open to-dos, and what the session's last words leave open.
 
     Agents forget their lists, so one counts for nothing after several more turns, or after a
-    finished turn with more edits. The last words are the closing reply, or else a summary that no turn followed.
+    finished turn with more edits. The last words are the closing reply, or else a summary that no
+    turn followed.
     """
     left = structure.list_open_todos(store, session)
     if left:
@@ -151,7 +151,7 @@ def _list_unfinished(
     for text, heading in key_sentences.split_statements(closing.text if closing else ""):
         is_cued = closing and closing.type == "reply" and key_sentences.UNFINISHED.search(text)
         is_open = is_cued or key_sentences.UNFINISHED_HEADING.fullmatch(heading)
-        if is_open and key_sentences.is_firm(text) and not text.lower().startswith("no"):
+        if is_open and key_sentences.is_firm(text) and not key_sentences.NO_TASK.search(text):
             left.append(text)
     return list(dict.fromkeys(map(key_sentences.shorten, left)))[:_MAX_SENTENCES]
 

@@ -43,8 +43,9 @@ NARRATION = _compile_cue(
 )
 _DOUBT = _compile_cue(
     r"\b(?:maybe|perhaps|probably|likely|might|could|would|i (?:think|guess|wonder|suspect)"
-    r"|not sure|seems?|whether|either|unless|haven't decided|not (?:yet )?decided|to be decided)\b"
+    r"|consider|not sure|seems?|whether|either|unless|haven't decided|not (?:yet )?decided|to be decided)\b"
     r"|^(?:if|should|can|do|does|is|are|why|what|how)\b(?! not)|\bor$"
+    r"|\b(?:keep|use|drop|rename) (?:it|this|that)\b"  # its subject was named elsewhere
 )
 USER_DECISION = _compile_cue(
     r"\b(?:(?:we|i)(?:'ve| have)? (?:decided|chose|settled on|agreed)|decision(?: is|:)|from now on"
@@ -56,9 +57,11 @@ USER_DECISION = _compile_cue(
     r"|\binstead[.!]?$"
 )
 AGENT_DECISION = _compile_cue(
-    r"\b(?:(?:i|we)(?:'ve| have)? (?:decided|chose|opted|settled on|agreed|went with|switched)"
+    r"\b(?:(?<!since )(?<!when )(?<!after )(?:i|we)(?:'ve| have)? "
+    r"(?:decided|chose|opted|settled on|agreed|went with|switched)"
     r"|(?:the|our) decision (?:is|was) (?:to|that))\b|^(?:\w+ )?decision: "
-    r"|^(?:decided|chose|opted|settled on|went with|going with|switched) "
+    r"|^(?:decided|chose|opted|settled on|went with|going with"
+    r"|switched .* (?:for|to avoid|because|since|so)|switched from) "
     r"|\b(?:now uses?|used|kept)\b.{1,80}\b(?:instead of|rather than)\b.{1,120}"
     r"\b(?:because|since|so that|so|to avoid)\b"
 )
@@ -82,7 +85,8 @@ REVERSAL = _compile_cue(
     r"|\b(?:no longer|now uses?)\b"
 )
 FAILURE = _compile_cue(
-    r"\b(?:root cause(?: (?:is|was) (?:that|an?|the|in)\b|:)|(?:the|real) (?:problem|issue|bug|cause|culprit) (?:is|was)(?: that|:)"
+    r"\b(?:root cause(?: (?:is|was) (?:that|an?|the|in)\b|:)"
+    r"|(?:the|real) (?:problem|issue|bug|cause|culprit) (?:is|was)(?: that|:)"
     r"|fail(?:s|ed|ing) (?:because|since|due)|(?:did|does)(?: not|n't) work because"
     r"|(?:is|was) caused by)"
 )
@@ -99,6 +103,7 @@ UNFINISHED_HEADING = _compile_cue(
     r"(?:\d+\. )?(?:next steps?|remaining(?: (?:work|tasks|steps|items))?|pending(?: tasks)?|to ?dos?"
     r"|follow-?ups?|still to do|what's (?:left|next)):?"
 )
+NO_TASK = _compile_cue(r"^(?:no|none|nothing|you can)\b|(?<!you) will\b")
 # A sentence that matches AGENT_DECISION, REVERSAL, FAILURE or FIX holds one of these.
 _CUE_WORDS = (
     *("deci", "chose", "opted", "settled", "agreed", "went with", "going with", "switched"),

@@ -44,13 +44,15 @@ def test_start_gives_git_state_and_the_related_work_of_every_agent(home, machine
     assert "sessions" not in start(machine, "--", "zeppelin", cwd=shop)
 
 
-def test_with_no_prompt_this_branch_comes_first(home, machine):
+def test_with_no_prompt_this_branchs_work_is_told_in_order(home, machine):
     shop = machine.repository()
     git(shop, "checkout", "-qb", "fix/tax")
     on_branch = Claude(home, shop, "2026-01-01T00:00:00Z")
     on_branch.branch = "fix/tax"
     on_branch.turn("older, on this branch")
-    Claude(home, shop).prompt("newer, interrupted")
+    later = Claude(home, shop, "2026-01-02T00:00:00Z")
+    later.branch = "fix/tax"
+    later.turn("go on with the tax").prompt("newer, interrupted")
     machine.run("import")
     text = start(machine, cwd=shop)
     assert (

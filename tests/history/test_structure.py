@@ -90,7 +90,7 @@ def test_structure_is_shown_beside_the_conversation(machine, folder, begin):
     for text in (machine.run("show", talk.id).stdout, read_session(folder, talk)):
         assert all(part in text for part in ("cart speed", "opal-2: 1,200 tokens in", "summary"))
         assert (text.count("Cache totals"), text.count(ADDRESS)) == (1, 1)
-    assert "Left: Cache totals" in machine.run("start", cwd=folder).stdout
+    assert "Open: Cache totals" in machine.run("start", cwd=folder).stdout
 
 
 @pytest.mark.parametrize("is_named", [True, False])
