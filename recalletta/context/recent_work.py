@@ -20,7 +20,6 @@ _MAX_FOLLOWED = 5  # the latest sessions of a thread, whose digests are read
 _MAX_OTHERS = 3
 _MAX_TEAMMATES = 2  # besides the user's own, so that a busy team does not crowd those out
 _RECENT = 3 * times.DAY
-_RECENT_ON_FEATURE_BRANCH = times.DAY
 _MIN_GOAL_FILES = 3
 _MAX_UNCOMMITTED_AGE = 14 * times.DAY
 _VERY_RECENT = 3 * times.HOUR
@@ -171,7 +170,7 @@ def _may_bear_on(session: Session, branch: str | None, has_thread: bool) -> bool
     thread yet may also have been cut for what was just discussed on the trunk.
     """
     if not threads.is_feature_branch(session.branch):
-        return not has_thread and session.updated_at > times.now() - _RECENT_ON_FEATURE_BRANCH
+        return not has_thread and session.updated_at > times.now() - _VERY_RECENT
     own, other = (
         key_sentences.find_terms((name or "").rpartition("/")[2].replace("_", " "))
         for name in (branch, session.branch)

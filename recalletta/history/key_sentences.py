@@ -134,17 +134,20 @@ def split_statements(text: str) -> Iterator[tuple[str, str]]:
 
 
 def read_opening(reply: str, limit: int) -> str:
-    """Return the start of a reply as one line, without code, tables, headings and narration."""
+    """Return the start of a reply as one line, without code, tables, questions and narration."""
     parts = []
     for raw in _FENCED.sub("", reply[:_MAX_INPUT]).split("\n"):
         if not any(map(str.isalnum, raw)) or raw.lstrip().startswith(("|", ">", "<", "#")):
             continue
         line = _LINK.sub(r"\1", _MARKUP.sub("", raw.strip()))
-        if told := " ".join(filterfalse(NARRATION.search, _BOUNDARY.split(line))):
+        sentences = filterfalse(NARRATION.search, _BOUNDARY.split(line))
+        if told := " ".join(sentence for sentence in sentences if not sentence.endswith("?")):
             parts.append(told if told.endswith(tuple(".!?:;。")) else f"{told};")
         if sum(map(len, parts)) > limit:
             break
-    return one_line(" ".join(parts).rstrip(";:"), limit)
+    while parts and parts[-1].endswith(":"):  # it introduced something that is left out
+        parts[-1:] = filter(None, [" ".join(_BOUNDARY.split(parts[-1])[:-1])])
+    return one_line(" ".join(parts).rstrip(";"), limit)
 
 
 def list_cued_statements(reply: str) -> list[tuple[str, str]]:

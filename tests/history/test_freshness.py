@@ -59,7 +59,7 @@ def test_a_sessions_own_commits_are_no_change_even_when_reworded(shop, note):
 def test_landing_an_edit_of_a_few_characters_is_no_change(shop, note):
     shop.write("a.py", TAX)
     shop.commit("Add tax")
-    session = shop.session("Truncate").replace("a.py", "round(", "int(")
+    session = shop.session("Truncate the tax").replace("a.py", "round(", "int(")
     assert note(session) is None
     shop.commit("Never round up")
     assert note(session) is None
