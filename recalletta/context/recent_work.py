@@ -48,6 +48,7 @@ def choose(store: Store, scope: Scope, state: git.CheckoutStatus | None) -> Rece
     near = [s for s in whole if s.id in sources or not _is_elsewhere(s, branch)]
     chosen = near[:-_MAX_FOLLOWED][:1] + near[-_MAX_FOLLOWED:]
     everyone = sessions.list_newest(store, scope, _CANDIDATES, "updated_at")
+    newest = latest[:1]  # only its answer cannot have been overtaken
     since = times.now() - _RECENT
     if threads.is_feature_branch(branch):
         latest, everyone = (
@@ -60,7 +61,14 @@ def choose(store: Store, scope: Scope, state: git.CheckoutStatus | None) -> Rece
     shared = _choose_others(store, [s for s in everyone if s.owner], near, since)[:_MAX_TEAMMATES]
     return RecentWork(
         [RecalledSession(session, reason) for session in chosen],
-        [RecalledSession(session, "recent work in this project") for session in own + shared],
+        [
+            RecalledSession(
+                session,
+                "recent work in this project",
+                _read_sole_answer(store, session) if session in newest else "",
+            )
+            for session in own + shared
+        ],
     )
 
 
@@ -82,15 +90,16 @@ def format_thread(
     members = [entry.session for entry in thread]
     current = threads.read_current_digests(store, [*members, running] if running else members)
     telling = [n for n, session in enumerate(members) if not _is_trivial(store, session)]
-    telling = telling or [len(members) - 1]
-    first = min(telling, key=lambda place: members[place].started_at)
+    active = [n for n, session in enumerate(members) if _has_response(store, session)]
+    last = active[-1] if active else len(members) - 1
+    first = min(telling or [last], key=lambda place: members[place].started_at)
     disclaimer = render.format_history_disclaimer(has_tools)
     heading = ["", f"Work {thread[0].reason}, oldest first ({disclaimer}):"]
     budget -= render.count_characters(heading)
     groups: dict[int, list[str]] = {}
-    for place in dict.fromkeys([telling[-1], first, *reversed(range(len(members)))]):
+    for place in dict.fromkeys([last, first, *reversed(range(len(members)))]):
         entry, summary = thread[place], current[place]
-        is_first, is_last = place == first, place == telling[-1]
+        is_first, is_last = place == first, place == last
         if not (is_first or is_last or summary.decisions or summary.left):
             continue
         lines = render.format_heading(replace(entry, note=one_line(entry.note, _LINE_LENGTH)))
@@ -116,7 +125,9 @@ def format_others(
     for entry in others:
         session = entry.session
         label = format_label(session, session.updated_at, session.branch)
-        group = [f"- {label} · {_summarise(store, session)}"]
+        group = [f"- {label} · {format_title(store, session)}"]
+        if entry.match:
+            group[0] += f" · Ended: {entry.match}"
         if entry.note:
             group.append(f"  Note: {one_line(entry.note, _LINE_LENGTH)}")
         if render.is_verbose(config):
@@ -128,14 +139,12 @@ def format_others(
     return (lines if shown else []), shown
 
 
-def _summarise(store: Store, session: Session) -> str:
-    """Return a session's title. If it had only one request, add the start of the answer."""
-    title = format_title(store, session)
+def _read_sole_answer(store: Store, session: Session) -> str:
+    """Return the start of a session's closing reply if it had only one request, else ""."""
     if len(message_ranges.list_latest_prompts(store, session.id, 2)) > 1:
-        return title
+        return ""
     closing = digest_sources.get_closing_reply(store, session.id)
-    outcome = key_sentences.read_opening(closing.text, _LINE_LENGTH) if closing else ""
-    return f"{title} · Ended: {outcome}" if outcome else title
+    return key_sentences.read_opening(closing.text, _LINE_LENGTH) if closing else ""
 
 
 def _describe(
@@ -227,4 +236,9 @@ def _is_trivial(store: Store, session: Session) -> bool:
     """Return whether a session's title says nothing, or the agent neither replied nor acted."""
     if headlines.from_request(session.title).meaning not in (Meaning.CLEAR, Meaning.TERSE):
         return True
-    return not any(messages.last_of_type(store, session.id, kind) for kind in ("reply", "call"))
+    return not _has_response(store, session)
+
+
+def _has_response(store: Store, session: Session) -> bool:
+    """Return whether the agent replied or acted in a session."""
+    return any(messages.last_of_type(store, session.id, kind) for kind in ("reply", "call"))

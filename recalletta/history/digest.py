@@ -125,7 +125,7 @@ def _find_cued(
     return [
         (reply.ordinal, key_sentences.shorten(text))
         for text, _ in statements
-        if cue.search(text) and key_sentences.is_firm(text, 5) and not NARRATION.search(text)
+        if cue.search(text) and key_sentences.is_firm(text, 4) and not NARRATION.search(text)
     ][:1]
 
 

@@ -30,10 +30,13 @@ def told(memory, folder):
 def test_a_feature_branch_gets_its_thread_with_the_last_word(folder, work, told):
     git(folder, "checkout", "-qb", "export")
     first = work("Speed up the export", "I chose CSV for the files.", "export", 9)
-    work("Go on with it", "Switched from CSV to Parquet.\nTodo: tell billing", "export", 8)
+    work(
+        "Make the output smaller", "Switched from CSV to Parquet.\nTodo: tell billing", "export", 8
+    )
     work("Paint the logo blue", branch="logo")
     text = told()
-    assert text.index(first.id[:8]) < text.index("Speed up") < text.index("Decided: Switched from")
+    assert "Decided: Switched from CSV" in text
+    assert text.index(first.id[:8]) < text.index("Speed up") < text.index("Decided")
     assert "Open: Todo: tell billing" in text
     assert "I chose CSV" not in text
     assert "logo" not in text
