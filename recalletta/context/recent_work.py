@@ -233,10 +233,11 @@ def _choose_others(
 
 
 def _is_trivial(store: Store, session: Session) -> bool:
-    """Return whether a session's title says nothing, or the agent neither replied nor acted."""
-    if headlines.from_request(session.title).meaning not in (Meaning.CLEAR, Meaning.TERSE):
-        return True
-    return not _has_response(store, session)
+    """Return whether a session's title says nothing, or says little and got no response."""
+    meaning = headlines.from_request(session.title).meaning
+    if meaning is Meaning.TERSE:
+        return not _has_response(store, session)
+    return meaning is not Meaning.CLEAR
 
 
 def _has_response(store: Store, session: Session) -> bool:

@@ -46,7 +46,7 @@ def test_the_preview_is_the_real_hooks_text_and_leaves_no_trace(ask, machine, me
         ("rule", "active in this project"),
         ("project", "the folder that the session starts in"),
         ("entry", "lately changed"),
-        ("session", "recent work in this project, on this branch"),
+        ("session", "recent work in this project"),
     ]
     eventually(lambda: len(ask("context/given")["given"]) == 2)
     kept = [ask("context/one", key=each["key"]) for each in ask("context/given")["given"]]
