@@ -113,7 +113,10 @@ def format_ending(store: Store, session: Session, summary: Digest, width: int) -
     latest = messages.last_of_type(store, session.id, "prompt")
     if latest and not latest.text.startswith(">"):  # an answer begins with its question
         asked, meaning = headlines.from_request(latest.text)
-        if meaning is headlines.Meaning.CLEAR and asked not in (session.title, *summary.decisions):
+        if meaning is not headlines.Meaning.NONE and asked not in (
+            session.title,
+            *summary.decisions,
+        ):
             lines.append(f"  Last asked: {one_line(asked, width)}")
     if summary.outcome:
         lines.append(f"  Ended: {summary.outcome}")
