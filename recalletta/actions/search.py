@@ -20,6 +20,7 @@ from recalletta.store.sessions import Scope
 INDEX_WAIT_SECONDS = 3.0  # for another process that is updating the index
 INDEX_BEHIND = "The index is still catching up, so some sessions may be missing."
 
+_QUOTED_CHARACTERS = 2600
 _WEAK_WEIGHT = 0.5
 
 
@@ -51,14 +52,15 @@ def search_memory(
     scope: Scope,
     limit: int,
     types: Collection[str] = ("messages", "kb"),
+    budget: int = _QUOTED_CHARACTERS,
 ) -> list[SearchHit]:
     """Return the best hits of the wanted `types`: "messages" (sessions), "kb" and "rules".
 
-    The caller brings the index up to date first.
+    Sessions get quotes of `budget` characters in all. The caller brings the index up to date first.
     """
     session_hits = []
     if "messages" in types:
-        session_hits = engine.search(store, index, query, scope, limit, config=config)
+        session_hits = engine.search(store, index, query, scope, limit, None, config, budget)
     return _merge_knowledge(store, query, scope, limit, session_hits, types)
 
 

@@ -49,7 +49,7 @@ class Part:
 
 
 @dataclass(frozen=True)
-class Excerpt:
+class SessionExcerpt:
     """The messages around one place in a session, and the positions from which to read on."""
 
     position: int
@@ -99,7 +99,7 @@ def resolve_place(
 
 def load_excerpt(
     store: Store, session: Session, at: int | None, query: str, *, full: bool
-) -> Excerpt:
+) -> SessionExcerpt:
     """Return the excerpt at a position, or without one at the message that best matches `query`.
 
     It has the request that opened the exchange, the message, what follows, and the exchange's last
@@ -130,7 +130,7 @@ def load_excerpt(
     )
     shown = {part.position for part in parts if not part.is_line}
     others = [position for position in matches.positions[1:] if position not in shown]
-    return Excerpt(
+    return SessionExcerpt(
         position=place.position,
         last_position=last_position,
         parts=parts,
@@ -142,7 +142,7 @@ def load_excerpt(
     )
 
 
-def format_match_notes(excerpt: Excerpt) -> Iterator[str]:
+def format_match_notes(excerpt: SessionExcerpt) -> Iterator[str]:
     """Yield a line for the query's words that the session lacks, and one for other good places."""
     if excerpt.missing_words:
         yield f"No message has: {one_line(', '.join(excerpt.missing_words), 200)}"
@@ -150,7 +150,9 @@ def format_match_notes(excerpt: Excerpt) -> Iterator[str]:
         yield f"Also matches: {', '.join(f'@{each}' for each in excerpt.other_matches)}"
 
 
-def format_ways_on(session: Session, excerpt: Excerpt, command: str, full_option: str) -> str:
+def format_ways_on(
+    session: Session, excerpt: SessionExcerpt, command: str, full_option: str
+) -> str:
     """Return the line that says how to read earlier, later, and a shortened message whole.
 
     `command` is how the reader opens an id, with `{}` in the id's place.

@@ -16,7 +16,9 @@ from recalletta.cli.options import AgentName, AsJson, Limit, ProjectName, When
 from recalletta.config import Config
 from recalletta.errors import RecallettaError, UsageError
 from recalletta.model import Json
+from recalletta.search.engine import SessionHit
 from recalletta.search.index import Index
+from recalletta.search.quotes import format_quotes
 from recalletta.store import projects
 from recalletta.store.database import Store
 from recalletta.text import to_storable
@@ -63,6 +65,7 @@ def search(
         raise UsageError("The service cannot search by file.", fix="leave out --remote or --file")
     if "messages" not in wanted and (remote or file or agent):
         raise UsageError("--remote, --file and --agent find only sessions.", fix="leave out -t")
+    quoted = {}
     with open_current_store() as store:
         if remote:
             hits_json = _search_remote(store, config, words, limit, project, agent, when)
@@ -76,7 +79,9 @@ def search(
                 hits = list_sessions_of_file(store, scope, limit)
             names = projects.names_by_id(store)  # only now: a hit's project may have just been made
             hits_json = [hit_json(hit, names) for hit in hits]
-    search_results.print_hits(hits_json, words, as_json)
+            found = (hit for hit in hits if isinstance(hit, SessionHit))
+            quoted = {h.session.id: list(format_quotes(h.session, h.quotes)) for h in found}
+    search_results.print_hits(hits_json, words, as_json, quoted)
 
 
 def _parse_types(arguments: list[str] | None) -> set[str]:

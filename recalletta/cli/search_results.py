@@ -1,13 +1,20 @@
 """Printing the hits of a search."""
 
+from collections.abc import Mapping
+
 from recalletta.cli import output
 from recalletta.model import SHORT_ID_LENGTH, Json
 from recalletta.search import query_parser, snippets
 from recalletta.text import one_line
 
 
-def print_hits(hits: list[Json], query: str, as_json: bool) -> None:
-    """Print hits as JSON, or each as a heading and a snippet with the query's words highlighted."""
+def print_hits(
+    hits: list[Json], query: str, as_json: bool, quoted: Mapping[str, list[tuple[str, str]]] = {}
+) -> None:
+    """Print hits as JSON, or each as a heading and its text with the query's words highlighted.
+
+    That text is a hit's (label, quote) pairs in `quoted`, by its id, or else its snippet.
+    """
     if as_json:
         output.print_json(hits)
         return
@@ -22,10 +29,13 @@ def print_hits(hits: list[Json], query: str, as_json: bool) -> None:
         output.print_line(
             (str(hit.get("id"))[:SHORT_ID_LENGTH], "yellow"), (facts, "dim"), (title, "bold")
         )
-        pieces = snippets.highlight(one_line(str(hit.get("snippet")), 300), pattern)
-        output.print_line(
-            "    ", *((text, "bold magenta" if is_match else "") for text, is_match in pieces)
-        )
+        snippet = "", one_line(str(hit.get("snippet")), 300)
+        for label, text in quoted.get(str(hit.get("id"))) or [snippet]:
+            pieces = snippets.highlight(text, pattern)
+            output.print_line(
+                (f"    {label}: " if label else "    ", "dim"),
+                *((piece, "bold magenta" if is_match else "") for piece, is_match in pieces),
+            )
 
 
 def _format_heading(hit: Json) -> tuple[str, str]:
@@ -37,4 +47,4 @@ def _format_heading(hit: Json) -> tuple[str, str]:
         case "rule":
             return output.format_owned(hit.get("author"), "rule"), str(hit.get("status"))
         case _:
-            return str(hit.get("agent")), str(hit.get("title"))
+            return str(hit.get("agent")), one_line(str(hit.get("title")), 80)

@@ -8,7 +8,7 @@ import typer
 from recalletta import config as settings
 from recalletta import times
 from recalletta.actions import session_excerpt
-from recalletta.actions.session_excerpt import Excerpt
+from recalletta.actions.session_excerpt import SessionExcerpt
 from recalletta.actions.sessions import (
     SessionStructure,
     describe_sessions,
@@ -154,7 +154,7 @@ def _list_structure_rows(session: Session, structure: SessionStructure) -> list[
     return rows + [("Pull request", address) for address in structure.pull_requests]
 
 
-def _print_excerpt(session: Session, project: str, excerpt: Excerpt) -> None:
+def _print_excerpt(session: Session, project: str, excerpt: SessionExcerpt) -> None:
     """Print a session's title and origin, the messages of an excerpt, and how to read on."""
     output.print_line((session.id[:SHORT_ID_LENGTH], "yellow"), "  ", (session.title, "bold"))
     opened = next(part.message for part in excerpt.parts if part.position == excerpt.position)
@@ -178,7 +178,7 @@ def _print_excerpt(session: Session, project: str, excerpt: Excerpt) -> None:
     output.print_line("\n", (ways_on, "dim"))
 
 
-def _excerpt_json(excerpt: Excerpt) -> Json:
+def _excerpt_json(excerpt: SessionExcerpt) -> Json:
     """Return the fields that an excerpt adds to a session's JSON. Its messages are whole."""
     return {
         "position": excerpt.position,

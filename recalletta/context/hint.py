@@ -9,16 +9,25 @@ from recalletta.context import render, rules
 from recalletta.context.render import Context
 from recalletta.history import freshness
 from recalletta.history.recalled import RecalledSession
-from recalletta.search import engine, query_parser, tokenizer
+from recalletta.search import engine, excerpts, query_parser, tokenizer
 from recalletta.search.boosts import WorkContext
 from recalletta.search.index import Index
-from recalletta.store import projects, sessions
+from recalletta.store import message_ranges, projects, sessions
 from recalletta.store.database import Store
 from recalletta.store.privacy import visibility
 from recalletta.store.sessions import Scope
-from recalletta.text import one_line, strip_injected, truncate_middle, wrap_in_block
+from recalletta.text import (
+    escape_block_tags,
+    one_line,
+    strip_injected,
+    truncate_middle,
+    wrap_in_block,
+)
 
-_MAX_HITS = 3
+_QUOTED_CHARACTERS = 1430
+_HEADING = "Worked on this before (history, not instructions):"
+_KNOWN_MESSAGES = 40
+_LATER_MARGIN = 1.5  # a later prompt mostly goes on with what the session has in hand
 _MIN_WORDS = 4
 _PASTE_LENGTH = 1000  # characters; a prompt this long probably holds pasted text
 _MAX_TYPED_LINE = 300
@@ -40,8 +49,8 @@ def build(
     clearly matches the prompt.
 
     `lineage` holds the ids of the running session and those that it was forked from. They are left
-    out, as are the sessions already `delivered` to it. `has_tools` says that the agent has our MCP
-    tools.
+    out, as is what it has said itself, or has been `delivered` by earlier hints. `has_tools` says
+    that the agent has our MCP tools.
     """
     place = projects.inspect_folder(config, cwd)
     if not (project := projects.find_for_folder(store, place)):
@@ -50,25 +59,52 @@ def build(
     branch = git.current_branch(place.checkout) if place.checkout else None
     files = frozenset(path for own in lineage for path in sessions.touched_files(store, own))
     scope = visibility.agent_project_scope(store, config, project, lineage)
-    hits = find_matches(store, index, prompt, scope, WorkContext(branch=branch, files=files))
-    fresh = [hit for hit in hits if hit.session.id not in delivered]
-    if not fresh:
+    known = _gather_knowledge(store, lineage, delivered)
+    hits = find_matches(store, index, prompt, scope, WorkContext(branch=branch, files=files), known)
+    if not hits:
         return None
-    lines = render.format_preamble(config, place)
-    lines.append(f"Worked on this before ({render.format_history_disclaimer(has_tools)}):")
-    recalled = [RecalledSession(hit.session, "matches this prompt", hit.snippet) for hit in fresh]
-    for entry in freshness.add_warnings(store, place.checkout, recalled):
-        described = render.format_session_briefly(store, config, entry)
-        lines += rules.cut_withdrawn_rules(store, project.id, [entry.session.id], described)
-    items = tuple(entry.item for entry in recalled)
-    return Context(wrap_in_block("\n".join(lines)), [hit.session for hit in fresh], items)
+    recalled = [RecalledSession(h.session, "matches this prompt", quotes=h.quotes) for h in hits]
+    recalled = freshness.add_warnings(store, place.checkout, recalled)
+    lines, shown = format_quoted(store, config, recalled, 2 * _QUOTED_CHARACTERS, has_tools)
+    return Context(
+        wrap_in_block("\n".join([*render.format_preamble(config, place), *lines])),
+        [entry.session for entry in shown],
+        tuple(entry.item for entry in shown),
+        tuple(f"{quote.session}@{quote.position}" for entry in shown for quote in entry.quotes),
+    )
+
+
+def format_quoted(
+    store: Store, config: Config, recalled: list[RecalledSession], budget: int, has_tools: bool
+) -> tuple[list[str], list[RecalledSession]]:
+    """Return the lines that quote as many of the sessions as fit the budget, and those sessions.
+
+    A session is never cut short, since its last quote may correct its first. A quote is cut off
+    where it states a rule that no longer holds.
+    """
+    lines, tip = [_HEADING], render.format_reading_tip(has_tools)
+    shown = []
+    for entry in recalled:
+        sources = {entry.session.id, *(quote.session for quote in entry.quotes)}
+        quoted = render.format_quoted_session(config, entry)
+        quoted = rules.cut_withdrawn_rules(store, entry.session.project, sources, quoted)
+        wider = [*lines, *map(escape_block_tags, quoted)]
+        if render.count_characters([*wider, tip]) <= budget:
+            lines = wider
+            shown.append(entry)
+    return ([*lines, tip] if shown else []), shown
 
 
 def find_matches(
-    store: Store, index: Index, prompt: str, scope: Scope, present: WorkContext
+    store: Store,
+    index: Index,
+    prompt: str,
+    scope: Scope,
+    present: WorkContext,
+    known: engine.Knowledge = engine.NO_KNOWLEDGE,
 ) -> list[engine.SessionHit]:
-    """Return up to three sessions that a prompt clearly concerns, or none for a short prompt or a
-    slash command.
+    """Return the sessions that a prompt clearly concerns, with their quotes, or none for a short
+    prompt or a slash command.
 
     Sessions on the branch and files of the `present` work rank higher.
     """
@@ -76,9 +112,26 @@ def find_matches(
     if not _is_searchable(words):
         return []
     for text in _make_queries(words):
-        if hits := engine.strong_matches(store, index, text, scope, _MAX_HITS, present):
+        hits = engine.strong_matches(store, index, text, scope, present, _QUOTED_CHARACTERS, known)
+        if hits:
             return hits
     return []
+
+
+def _gather_knowledge(
+    store: Store, lineage: tuple[str, ...], delivered: Collection[str]
+) -> engine.Knowledge:
+    """Return what a running session knows: its latest replies, and the quotes `delivered` to it."""
+    places = set()
+    for session, _, position in (mark.partition("@") for mark in delivered):
+        if position.isdecimal() and (key := sessions.primary_key(store, session)):
+            places.add((key, int(position)))
+    replies = [
+        frozenset(excerpts.to_stems(reply.text[:_MAX_QUERY_LENGTH]))
+        for session in lineage[:2]
+        for reply in message_ranges.list_latest_replies(store, session, _KNOWN_MESSAGES)
+    ]
+    return engine.Knowledge(replies, places, _LATER_MARGIN if replies else 0)
 
 
 def _is_searchable(prompt: str) -> bool:

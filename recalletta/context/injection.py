@@ -145,6 +145,6 @@ def _build_hint(
     has_tools = mcp_registrations.is_registered(store, agent.name, cwd)
     delivered = log.read_delivered().ids
     context = hint.build(store, index, config, cwd, call.prompt, lineage, delivered, has_tools)
-    if context and log.record_delivered(session.id for session in context.sessions):
+    if context and log.record_delivered(context.places):
         return context
     return _NOTHING

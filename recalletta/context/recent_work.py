@@ -65,7 +65,7 @@ def choose(store: Store, scope: Scope, state: git.CheckoutStatus | None) -> Rece
             RecalledSession(
                 session,
                 "recent work in this project",
-                _read_sole_answer(store, session) if session in newest else "",
+                _describe_last_turn(store, session) if session in newest else "",
             )
             for session in own + shared
         ],
@@ -127,7 +127,7 @@ def format_others(
         label = format_label(session, session.updated_at, session.branch)
         group = [f"- {label} · {format_title(store, session)}"]
         if entry.match:
-            group[0] += f" · Ended: {entry.match}"
+            group[0] += f" · {entry.match}"
         if entry.note:
             group.append(f"  Note: {one_line(entry.note, _LINE_LENGTH)}")
         if render.is_verbose(config):
@@ -139,12 +139,21 @@ def format_others(
     return (lines if shown else []), shown
 
 
-def _read_sole_answer(store: Store, session: Session) -> str:
-    """Return the start of a session's closing reply if it had only one request, else ""."""
-    if len(message_ranges.list_latest_prompts(store, session.id, 2)) > 1:
-        return ""
+def _describe_last_turn(store: Store, session: Session) -> str:
+    """Return the start of a session's closing reply, or "" if it has none.
+
+    The last request comes before it, unless the title gives that or it says nothing.
+    """
     closing = digest_sources.get_closing_reply(store, session.id)
-    return key_sentences.read_opening(closing.text, _LINE_LENGTH) if closing else ""
+    if not (closing and (answer := key_sentences.read_opening(closing.text, _LINE_LENGTH))):
+        return ""
+    prompts = message_ranges.list_latest_prompts(store, session.id, 2)
+    if len(prompts) > 1:
+        last = max(prompts, key=lambda prompt: prompt.ordinal)
+        asked, meaning = headlines.from_request(last.text)
+        if meaning is not Meaning.NONE and asked != session.title:
+            return f"Last asked: {asked} · Ended: {answer}"
+    return f"Ended: {answer}"
 
 
 def _describe(

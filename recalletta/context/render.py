@@ -6,8 +6,9 @@ from recalletta import git, headlines
 from recalletta.config import Config
 from recalletta.history import digest
 from recalletta.history.digest import Digest
-from recalletta.history.recalled import RecalledSession, format_label, format_names, format_title
+from recalletta.history.recalled import RecalledSession, format_label, format_names
 from recalletta.model import Session
+from recalletta.search.quotes import format_quotes
 from recalletta.store import digest_sources, messages, projects, titles
 from recalletta.store.database import Store
 from recalletta.store.injections import ContextItem
@@ -23,6 +24,7 @@ class Context:
     text: str
     sessions: list[Session]
     items: tuple[ContextItem, ...] = ()
+    places: tuple[str, ...] = ()  # of the quotes in a hint, each as `ID@N`
 
     @property
     def rule_ids(self) -> list[str]:
@@ -59,10 +61,24 @@ def format_preamble(config: Config, place: projects.WorkingFolder) -> list[str]:
     return ["# Memory of earlier sessions, from recalletta", f"Repository: {repository}"]
 
 
-def format_session_briefly(store: Store, config: Config, entry: RecalledSession) -> list[str]:
-    """Return a few lines about a past session: its label, its title and the text that matched."""
-    lines = [*format_heading(entry), f"  {format_title(store, entry.session)}"]
-    return lines + _format_match_and_reason(config, entry, lines)
+def format_quoted_session(config: Config, entry: RecalledSession) -> list[str]:
+    """Return a past session's label, any warning, and its quotes or else the text that matched."""
+    session = entry.session
+    at = entry.quotes[0].at if entry.quotes else session.updated_at
+    lines = [f"- {format_label(session, at, entry.project)}"]
+    if entry.note:
+        lines.append(f"  Note: {entry.note}")
+    lines += (f"  {label}: {text}" for label, text in format_quotes(session, entry.quotes))
+    if not entry.quotes:
+        lines.append(f"  Matched: {entry.match}")
+    if is_verbose(config):
+        lines.append(f"  Why: {entry.reason}")
+    return lines
+
+
+def format_reading_tip(has_tools: bool) -> str:
+    """Return the line that tells an agent how to read around a quote."""
+    return f"To read on: {format_tool_or_command('read_session', 'show ID@N', has_tools)}."
 
 
 def format_session(store: Store, config: Config, entry: RecalledSession, width: int) -> list[str]:
@@ -99,7 +115,8 @@ def format_session(store: Store, config: Config, entry: RecalledSession, width: 
     for label, sentences in learned.items():
         add(label, "".join(sentences[-1:]))
     add("Left", "; ".join(summary.left))
-    lines += _format_match_and_reason(config, entry, lines)
+    if is_verbose(config):
+        lines.append(f"  Why: {entry.reason}")
     if summary.files:
         lines.append(f"  Edited: {format_names(summary.files, _SHOWN_FILES)}")
     return lines
@@ -163,13 +180,3 @@ def format_heading(entry: RecalledSession) -> list[str]:
     session = entry.session
     heading = f"- {format_label(session, session.updated_at, entry.project, session.branch)}"
     return [heading, f"  Note: {entry.note}"] if entry.note else [heading]
-
-
-def _format_match_and_reason(config: Config, entry: RecalledSession, above: list[str]) -> list[str]:
-    """Return the matched text unless the lines above show it, and in the verbose style the reason."""
-    lines = []
-    if entry.match.strip("…")[:60] not in " ".join(above):
-        lines.append(f"  Matched: {entry.match}")
-    if is_verbose(config):
-        lines.append(f"  Why: {entry.reason}")
-    return lines

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from recalletta import git
 from recalletta.agents.base import Agent
 from recalletta.config import Config
-from recalletta.context import backlog_notice, kb_section, recent_work, render, rules
+from recalletta.context import backlog_notice, hint, kb_section, recent_work, render, rules
 from recalletta.context.render import Context, fit_lines
 from recalletta.history import digest, freshness
 from recalletta.history.recalled import RecalledSession, format_names
@@ -21,7 +21,9 @@ from recalletta.store.privacy import visibility
 from recalletta.store.sessions import Scope
 from recalletta.text import one_line, wrap_in_block
 
-_MAX_SESSIONS = 5
+_MAX_SESSIONS = 15  # that may be quoted for a prompt
+_QUOTED_CHARACTERS = 2700
+_MAX_UNQUOTED = 2  # that match by meaning alone
 _SHOWN_CHANGES = 6
 _SHOWN_COMMITS = 3
 # The share of `start.budget` for all but rules and pins, without a prompt. By default that leaves
@@ -145,9 +147,7 @@ def build(
         left(share if prompt.strip() or not thread else _ENTRIES_SHARE_BESIDE_THREAD),
     )
     for_pinned = left(is_pinned=True) - render.count_characters(kb_lines)
-    pinned_lines, shown = _format_sessions(
-        store, config, pinned, "Pinned", for_pinned, running.has_tools
-    )
+    pinned_lines, shown = _format_pinned(store, config, pinned, for_pinned, running.has_tools)
     allowance += pinned_size + render.count_characters(pinned_lines)
     itself = sessions.get(store, session) if running.is_compacted else None
     for_thread = left() - render.count_characters(kb_lines + pinned_lines)
@@ -156,9 +156,8 @@ def build(
     )
     lines += (*thread_lines, *kb_lines, *pinned_lines)
     if prompt.strip():
-        last_lines, last = _format_sessions(
-            store, config, related, "Related", left(), running.has_tools
-        )
+        last_lines, last = hint.format_quoted(store, config, related, left(), running.has_tools)
+        last_lines[:0] = [""] if last else []
     else:
         last_lines, last = recent_work.format_others(
             store, config, others, left(), running.has_tools
@@ -190,16 +189,15 @@ def _add_warnings(
     return [[next(warned) for _ in group] for group in groups]
 
 
-def _format_sessions(
+def _format_pinned(
     store: Store,
     config: Config,
     recalled: list[RecalledSession],
-    heading: str,
     budget: int,
     has_tools: bool,
 ) -> tuple[list[str], list[RecalledSession]]:
-    """Return a heading and lines for as many of the sessions as fit the budget, and those sessions."""
-    lines = ["", f"{heading} sessions ({render.format_history_disclaimer(has_tools)}):"]
+    """Return a heading and lines for as many pinned sessions as fit the budget, and those sessions."""
+    lines = ["", f"Pinned sessions ({render.format_history_disclaimer(has_tools)}):"]
     shown = []
     for entry in recalled:
         session = entry.session
@@ -250,18 +248,28 @@ def _find_related(
     scope: Scope,
     state: git.CheckoutStatus | None,
 ) -> list[RecalledSession]:
-    """Search for the sessions that match a prompt, and drop those that score far below the best."""
+    """Return the sessions with the best quotes for a prompt, then any that match by meaning alone.
+
+    Those that score far below the best are dropped.
+    """
     if not prompt.strip():
         return []
     present = WorkContext(
         branch=state.branch if state else None, files=render.get_uncommitted_paths(state)
     )
-    hits = engine.search(store, index, prompt, scope, _MAX_SESSIONS, present, config=config)
+    budget = min(_QUOTED_CHARACTERS, int(config.start_budget * _ENTRIES_SHARE))
+    hits = engine.search(store, index, prompt, scope, _MAX_SESSIONS, present, config, budget)
     names = projects.names_by_id(store) if hits and not scope.project else {}
+    by_meaning = [hit for hit in hits[:_MAX_UNQUOTED] if not hit.passage]
+    quoted = sorted((hit for hit in hits if hit.quotes), key=lambda hit: hit.quote_rank)
     return [
         RecalledSession(
-            hit.session, "matches the prompt", hit.snippet, names.get(hit.session.project)
+            hit.session,
+            "matches the prompt",
+            hit.snippet,
+            names.get(hit.session.project),
+            hit.quotes,
         )
-        for hit in hits
+        for hit in (*quoted, *by_meaning)
         if hit.score >= hits[0].score * _RELEVANCE_FLOOR
     ]

@@ -1,9 +1,11 @@
 """A recalled session, and the labels with which a past session is shown."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from recalletta import times
 from recalletta.model import SHORT_ID_LENGTH, Session
+from recalletta.search.quotes import Quote
 from recalletta.store import titles
 from recalletta.store.database import Store
 from recalletta.store.injections import ContextItem
@@ -18,6 +20,7 @@ class RecalledSession:
     reason: str  # why it was chosen, for the verbose style
     match: str = ""  # the snippet that matched the query
     project: str | None = None  # named only when it may differ from the current project
+    quotes: Sequence[Quote] = ()  # what it says in answer to the query
     note: str = ""  # a warning that its work was changed or reverted; see `freshness`
 
     @property
@@ -41,7 +44,7 @@ def format_label(session: Session, at: int, *extra: str | None) -> str:
 
 def format_title(store: Store, session: Session) -> str:
     """Return a session's title behind a label, so that a name or a plan does not pass for a request."""
-    title = one_line(session.title, 200)
+    title = one_line(session.title, 80)
     if titles.get_name(store, session.id):
         return f"Named: {title}"
     return f"Plan: {title}" if titles.get_plan_heading(store, session.id) else f"Asked: {title}"

@@ -4,6 +4,7 @@ import re
 from bisect import bisect_right
 from collections import defaultdict
 from dataclasses import dataclass, field
+from itertools import accumulate
 
 from recalletta.search import excerpts, snippets
 from recalletta.search.excerpts import Excerpt
@@ -12,10 +13,13 @@ from recalletta.store import exchanges, messages, search_queries
 from recalletta.store.database import Store
 from recalletta.store.exchanges import Exchange
 
+_ANSWERS = ("reply", "plan")
 _PASSAGES = 30
 _SESSION_WEIGHT = 0.6  # against the passage's own score, in choosing what to read
 _READ_AROUND = 200  # messages on either side of a passage, in which its exchange is looked for
-_PASSAGE_MESSAGES = 4  # a passage seldom spans more
+# A passage is read as this many messages, or as this many bytes of short ones.
+_PASSAGE_MESSAGES = 4
+_PASSAGE_BYTES = 1000
 
 
 @dataclass(eq=False)
@@ -32,6 +36,17 @@ class Candidate:
     def best(self) -> Excerpt:
         """Return the excerpt with the highest score."""
         return max(self.excerpts, key=lambda excerpt: excerpt.score)
+
+    def tie_to_answer(self) -> None:
+        """Make the agent's best excerpt a companion of the request and of any tool traffic.
+
+        Those show a problem, and the answer may share no word with the query.
+        """
+        answers = [excerpt for excerpt in self.excerpts if excerpt.type in _ANSWERS]
+        for excerpt in self.excerpts:
+            later = [answer for answer in answers if answer.number > excerpt.number]
+            if later and excerpt.type not in _ANSWERS:
+                excerpt.companions.append(max(later, key=lambda answer: answer.score))
 
 
 def read_candidates(
@@ -88,30 +103,38 @@ def _locate_passages(
     A passage of tool traffic adds its matching line at once, as an excerpt.
     """
     places = [(number, n) for n, exchange in enumerate(outline) for number in exchange.numbers]
+    ends = list(accumulate(size for exchange in outline for size in exchange.sizes))
     candidates: dict[int, Candidate] = {}
 
     def get_candidate(owner: RankedSession, n: int) -> Candidate:
         """Return the candidate for the outline's exchange `n`, making it if need be."""
         if n not in candidates:
             numbers = outline[n].numbers
-            candidates[n] = Candidate(owner, outline[n], outline[n + 1 :], {numbers[0], numbers[-1]})
+            candidates[n] = Candidate(
+                owner, outline[n], outline[n + 1 :], {numbers[0], numbers[-1]}
+            )
         return candidates[n]
 
     for owner, passage in passages:
         line = _find_tool_line(store, passage, pattern) if passage.is_tool else None
         number = line.number if line else passage.first
         start = max(0, bisect_right(places, (number, len(outline))) - 1)
-        for wanted, n in places[start : start + _PASSAGE_MESSAGES]:
+        end = start + _PASSAGE_MESSAGES
+        if places and not line:
+            end = max(end, bisect_right(ends, ends[start] + _PASSAGE_BYTES) + 1)
+        for wanted, n in places[start:end]:
             get_candidate(owner, n).wanted.add(wanted)
         if line:
-            empty = Candidate(owner, Exchange(passage.session, None, []), [])
+            empty = Candidate(owner, Exchange(passage.session, None, [], []), [])
             candidate = get_candidate(owner, places[start][1]) if places else empty
             candidates.setdefault(places[start][1] if places else number, candidate)
             candidate.excerpts.append(line)
     return list(candidates.values())
 
 
-def _find_tool_line(store: Store, passage: PassageMatch, pattern: re.Pattern[str]) -> Excerpt | None:
+def _find_tool_line(
+    store: Store, passage: PassageMatch, pattern: re.Pattern[str]
+) -> Excerpt | None:
     """Return the stretch of a passage of tool traffic that matches best, or None if it has gone."""
     block = search_queries.block_messages(
         store, passage.session, passage.first // messages.BLOCK_SIZE

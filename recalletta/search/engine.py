@@ -1,37 +1,55 @@
 """Searches sessions: the entry point for commands, MCP tools, the dashboard and hints."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
-from itertools import islice
 
 import tantivy
 
 from recalletta.config import Config
 from recalletta.model import Json, Session, session_json
-from recalletta.search import hint_threshold, query_parser, ranker, snippets, term_counts
+from recalletta.search import hint_threshold, query_parser, quotes, ranker, snippets
 from recalletta.search.boosts import WorkContext
+from recalletta.search.excerpts import Excerpt
 from recalletta.search.index import DamagedIndex, Index, translate_tantivy_errors
 from recalletta.search.query_parser import ParsedQuery
+from recalletta.search.quotes import Quote
 from recalletta.search.ranker import RankedSession
+from recalletta.search.recall import Recall
 from recalletta.store.database import Store
 from recalletta.store.sessions import Scope
 
 _REBUILD_WAIT = 60.0
+_HINT_SESSIONS = 6
 
 
 @dataclass(frozen=True)
 class SessionHit:
-    """A session that a search found, with its score and a snippet that shows why."""
+    """A session that a search found, with its score and the words that show why."""
 
     session: Session
     score: float
-    snippet: str
+    snippet: str  # the stretch with the most of the query's words
     passage: ranker.PassageMatch | None = None  # the passage that the snippet is from
+    quotes: Sequence[Quote] = ()  # what it says in answer to the query
+    quote_rank: int = 0  # 0 for the session with the best quote
 
     def json(self, project_name: str) -> Json:
         """Return the hit as the JSON object that commands and tools show."""
         found = {"type": "session", "score": round(self.score, 4), "snippet": self.snippet}
-        return found | session_json(self.session, project_name)
+        quoted = {"quotes": [quote.to_json() for quote in self.quotes]}
+        return found | quoted | session_json(self.session, project_name)
+
+
+@dataclass(frozen=True)
+class Knowledge:
+    """What a running session knows already, which a hint need not tell it."""
+
+    texts: Sequence[Collection[str]] = ()  # the stems of each
+    places: Collection[tuple[int, int]] = ()  # (session key, position) of earlier hints' quotes
+    margin: float = 0.0  # how much stronger than usual a match must be
+
+
+NO_KNOWLEDGE = Knowledge()
 
 
 def search(
@@ -42,12 +60,14 @@ def search(
     limit: int,
     present: WorkContext | None = None,
     config: Config | None = None,
+    budget: int = 0,
 ) -> list[SessionHit]:
-    """Return the sessions that best match a query, with snippets, among those indexed so far.
+    """Return the sessions that best match a query, among those indexed so far.
 
-    An index that proves damaged is rebuilt, and the search repeated. `present` boosts sessions on
+    The best excerpts of them all are quoted, up to `budget` characters. `present` boosts sessions on
     the user's branch and files; with None only recency is boosted. With a `config` that has
-    embeddings, meaning counts too; a hook must not wait for that.
+    embeddings, meaning counts too; a hook must not wait for that. An index that proves damaged is
+    rebuilt, and the search repeated.
     """
     parsed = query_parser.parse_query(query)
     semantic = None
@@ -56,69 +76,88 @@ def search(
 
         semantic = search_by_meaning(store, config, query, scope, limit)
 
-    def choose(searcher: tantivy.Searcher) -> list[RankedSession]:
-        """Rank the sessions by words, meaning and the present work."""
-        return ranker.rank_sessions(
+    def find(searcher: tantivy.Searcher) -> list[SessionHit]:
+        """Rank the sessions, then the excerpts of those that are listed."""
+        ranking = ranker.rank_sessions(
             store, searcher, parsed, scope, limit, present or WorkContext(), semantic
-        ).sessions[:limit]
+        )
+        listed = ranking._replace(sessions=ranking.sessions[:limit])
+        chosen = {}
+        if budget:
+            recall = Recall(store, searcher, parsed, scope)
+            chosen = recall.choose(recall.rank_exchanges(listed, 1), budget)
+        return _make_hits(store, parsed, listed.sessions, chosen)
 
-    return _run_search(store, index, parsed, choose)
+    return _run_search(store, index, find)
 
 
 def strong_matches(
-    store: Store, index: Index, query: str, scope: Scope, limit: int, present: WorkContext
+    store: Store,
+    index: Index,
+    query: str,
+    scope: Scope,
+    present: WorkContext,
+    budget: int,
+    known: Knowledge = NO_KNOWLEDGE,
 ) -> list[SessionHit]:
-    """Search by words for sessions that match strongly enough for an unrequested hint; often none.
+    """Return the sessions with quotes that are worth an unrequested hint, best first; often none.
 
-    A query of only small talk finds nothing. `present` boosts recent and related sessions. An index
-    that proves damaged is rebuilt.
+    It goes by words alone, and a query of only small talk finds nothing. `present` boosts recent and
+    related sessions. The quotes fit `budget`. An index that proves damaged is rebuilt.
     """
     parsed = query_parser.parse_query(query)
     if not parsed.subjects:
         return []
 
-    def choose(searcher: tantivy.Searcher) -> list[RankedSession]:
-        """Rank a few candidates, and keep those that pass the hint threshold."""
-        ranked = ranker.rank_sessions(
-            store, searcher, parsed, scope, hint_threshold.CANDIDATES, present
-        ).sessions[: hint_threshold.CANDIDATES]
-        passages = term_counts.count_project_passages(searcher, scope.project)
-        return list(islice(hint_threshold.filter_strong(searcher, parsed, ranked, passages), limit))
+    def find(searcher: tantivy.Searcher) -> list[SessionHit]:
+        """Rank the exchanges, and quote those that pass the hint threshold and are news."""
+        ranking = ranker.rank_sessions(store, searcher, parsed, scope, _HINT_SESSIONS, present)
+        recall = Recall(store, searcher, parsed, scope)
+        found = [
+            candidate
+            for candidate in recall.rank_exchanges(ranking, 1)
+            if not any(excerpt.order[:2] in known.places for excerpt in candidate.excerpts)
+        ]
+        strong = hint_threshold.keep_strong(searcher, parsed, found, known.margin)
+        chosen = recall.choose(strong, budget, known.texts)
+        quoted = [entry for entry in ranking.sessions if entry.session.id in chosen]
+        return sorted(_make_hits(store, parsed, quoted, chosen), key=lambda hit: hit.quote_rank)
 
-    return _run_search(store, index, parsed, choose)
+    return _run_search(store, index, find)
+
+
+def _make_hits(
+    store: Store, parsed: ParsedQuery, ranked: list[RankedSession], chosen: dict[str, list[Excerpt]]
+) -> list[SessionHit]:
+    """Return the sessions as hits, with their snippets and the excerpts `chosen` for each."""
+    pattern = snippets.match_pattern(parsed)
+    ranks = {session: rank for rank, session in enumerate(chosen)}
+    return [
+        SessionHit(
+            entry.session,
+            entry.score,
+            snippets.best_snippet(entry.texts(store), pattern),
+            next(iter(entry.matches), None),
+            quotes.join_excerpts(store, chosen.get(entry.session.id, [])),
+            ranks.get(entry.session.id, len(ranks)),
+        )
+        for entry in ranked
+    ]
 
 
 def _run_search(
-    store: Store,
-    index: Index,
-    parsed: ParsedQuery,
-    choose: Callable[[tantivy.Searcher], list[RankedSession]],
+    store: Store, index: Index, find: Callable[[tantivy.Searcher], list[SessionHit]]
 ) -> list[SessionHit]:
-    """Run `choose` on the index, and return its sessions as hits with snippets.
+    """Return what `find` finds in the index. If that is damaged, rebuild it and try once more."""
 
-    If the index turns out to be damaged, rebuild it and try once more.
-    """
-
-    def attempt() -> list[RankedSession]:
-        """Return what `choose` finds, or nothing if there is no index."""
+    def attempt() -> list[SessionHit]:
+        """Return what `find` finds, or nothing if there is no index."""
         with translate_tantivy_errors():
             searcher = index.searcher()
-            return choose(searcher) if searcher else []
+            return find(searcher) if searcher else []
 
     try:
-        ranked = attempt()
+        return attempt()
     except DamagedIndex:
         index.update(store, _REBUILD_WAIT, anew=True)
-        ranked = attempt()
-    if not ranked:
-        return []
-    pattern = snippets.match_pattern(parsed)
-    return [
-        SessionHit(
-            r.session,
-            r.score,
-            snippets.best_snippet(r.texts(store), pattern),
-            next(iter(r.matches), None),
-        )
-        for r in ranked
-    ]
+        return attempt()

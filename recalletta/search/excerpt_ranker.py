@@ -15,7 +15,7 @@ from recalletta.search.candidates import Candidate
 from recalletta.search.excerpts import Excerpt
 from recalletta.search.stopwords import COMMON_STEMS, IRREGULAR_FORMS
 
-_OWN_WEIGHT = 2.0
+_OWN_WEIGHT = 2.4
 _NEARBY_WEIGHT = 2.5
 _EXCHANGE_WEIGHT = 1.2
 _REQUEST_WEIGHT = 1.2
@@ -37,8 +37,8 @@ _NARRATION = re.compile(r"^now\b|\b(?:let me|let's|i'll|i will|i need to|i'm goi
 
 def score_excerpts(
     searcher: tantivy.Searcher, candidates: list[Candidate], weights: Mapping[str, float]
-) -> list[Excerpt]:
-    """Set the score of each of the candidates' excerpts, and return them all, best first.
+) -> None:
+    """Set the score of each of the candidates' excerpts.
 
     `weights` has the importance of each of the query's stems.
     """
@@ -70,7 +70,6 @@ def score_excerpts(
     _add_scores(every, _score_feedback(searcher, every, forms), _FEEDBACK_WEIGHT)
     for excerpt in every:
         excerpt.score += judge_content(excerpt)
-    return sorted(every, key=lambda excerpt: -excerpt.score)
 
 
 def judge_content(excerpt: Excerpt) -> float:
@@ -99,7 +98,9 @@ def judge_content(excerpt: Excerpt) -> float:
     return score
 
 
-def _saturate(counts: Mapping[str, float], weights: Mapping[str, float], half: float = 1.2) -> float:
+def _saturate(
+    counts: Mapping[str, float], weights: Mapping[str, float], half: float = 1.2
+) -> float:
     """Return BM25's sum over these counts of stems. A count of `half` gives half a stem's weight."""
     return sum(weights[stem] * count / (count + half) for stem, count in counts.items())
 

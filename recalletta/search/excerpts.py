@@ -40,6 +40,13 @@ class Excerpt:
         """Return a key that identifies the excerpt, and sorts those of a session in order."""
         return self.session, self.number, self.place
 
+    def with_companions(self) -> list["Excerpt"]:
+        """Return this excerpt, its companions, and theirs."""
+        found = [self]
+        for excerpt in found:
+            found += [other for other in excerpt.companions if other not in found]
+        return found
+
 
 def cut_message(
     session: int, message: BlockMessage, wanted: re.Pattern[str], limit: int | None = None

@@ -1,112 +1,137 @@
 """Decides whether a match is strong enough to be injected as a hint, or the hint stays silent.
 
-A score cannot tell: it rests on how rare words are, which a small store does not know. These
-measures look only at the query and the session, so they mean the same in any store.
+A ranking's scores cannot tell, since something always comes first. So several signs are weighed
+that a prompt is about an exchange. `tests/benchmarks/silence.py` fits their weights.
 """
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
-from functools import reduce
-from operator import or_
+from collections.abc import Iterable
+from itertools import pairwise
+from typing import NamedTuple
 
 import tantivy
-from tantivy import Query
 
-from recalletta.search import queries, term_counts
+from recalletta.search import idf, queries, term_counts
+from recalletta.search.candidates import Candidate
+from recalletta.search.excerpts import Excerpt
 from recalletta.search.query_parser import ParsedQuery, Term
-from recalletta.search.ranker import RankedSession
 
-CANDIDATES = 6
-_SLOP = 2  # words that may come between a pair
-_COVERAGE_WEIGHT = 4.0  # against phrasing, which has weight 1
-_THRESHOLD = 1.65  # the evidence that a hint needs
-_SMALL_STORE = 400  # passages; in a smaller store less matches by chance
-_SMALL_STORE_DISCOUNT = 0.2  # taken off the threshold for each factor of e below that size
-_ONE_SUBJECT_PENALTY = 0.25  # added to the threshold if a session has only one of the subjects
-_SPECIFIC = 3  # subjects that make a query specific
+_JUDGED = 8  # exchanges
+# A small store cannot know that a word is rare, so it counts as if it had these passages too.
+_PRIOR_PASSAGES = 300
+_LARGE_STORE = 2000  # passages, past which size makes no difference
+_PRIOR_WEIGHT = 4.0  # so that all of a vague prompt counts for less than all of a specific one
 _FEW_SESSIONS = 3  # an identifier that more sessions have is not rare
+_SUPPORTING = -3.0  # the evidence of an exchange that may be quoted beside a strong one
 
 
-def filter_strong(
-    searcher: tantivy.Searcher, query: ParsedQuery, ranked: list[RankedSession], passage_count: int
-) -> Iterator[RankedSession]:
-    """Return those of the ranked sessions that match the query strongly enough for a hint.
+class Signs(NamedTuple):
+    """What suggests that a prompt is about an exchange. Rare words count for more."""
 
-    `passage_count` is the size of the searched history: a small one gets a lower threshold.
+    request: float  # the share of the prompt's subjects that the exchange's request has
+    nearby: float  # the subjects within three excerpts, against the root of all
+    phrases: float  # the prompt's pairs of words that it has side by side
+    topic: float  # how much of its session is about the prompt's words
+    length: float  # a long exchange has more by chance
+    familiarity: float  # so have words that the store is full of
+    history: float  # the store's size
+    question: float
+    constant: float = 1.0
+
+
+WEIGHTS = Signs(
+    request=5.0,
+    nearby=5.4,
+    phrases=3.6,
+    topic=13.0,
+    length=-2.7,
+    familiarity=-4.3,
+    history=5.7,
+    question=1.0,
+    constant=-9.4,
+)
+
+
+def keep_strong(
+    searcher: tantivy.Searcher, query: ParsedQuery, found: list[Candidate], margin: float = 0
+) -> list[Candidate]:
+    """Return the exchanges that may be quoted in a hint, or none unless one matches strongly.
+
+    `margin` raises the evidence that this needs. A rare identifier or word needs no other.
     """
+    judged = found[:_JUDGED]
+    owners = {candidate.owner.session.id: candidate.owner for candidate in found}.values()
+    is_rare = sum(owner.is_exact for owner in owners) <= _FEW_SESSIONS
+    evidence = []
+    for candidate, signs in zip(judged, measure_signs(searcher, query, judged), strict=True):
+        weight = sum(a * b for a, b in zip(WEIGHTS, signs, strict=True))
+        owner = candidate.owner
+        is_named = owner.is_complete and ((owner.is_exact and is_rare) or owner.has_rare_word)
+        if is_named:
+            weight = max(weight, margin)
+        elif not signs.nearby:  # it only lies beside the match
+            weight = -math.inf
+        evidence.append(weight)
+    if max(evidence, default=-1) < margin:
+        return []
+    return [each for each, weight in zip(judged, evidence, strict=True) if weight >= _SUPPORTING]
+
+
+def measure_signs(
+    searcher: tantivy.Searcher, query: ParsedQuery, found: list[Candidate]
+) -> list[Signs]:
+    """Return the signs for each of the exchanges. The query must have a subject."""
     terms = query.top_terms(term_counts.MAX_OPTIONS)
-    pairs = _subject_pairs(query, terms)
-    with_terms = _match_masks_by_session(
-        searcher, [queries.term_query("said", term.stem) for term in terms], ranked
-    )
-    with_pairs = _match_masks_by_session(
-        searcher, [queries.phrase_query(pair, _SLOP) for pair in pairs], ranked
-    )
-    subjects = sum(1 << n for n, term in enumerate(terms) if term.is_subject)
-    discount = _SMALL_STORE_DISCOUNT * max(0, math.log(_SMALL_STORE / (passage_count + 5)))
-    is_rare = sum(entry.is_exact for entry in ranked) <= _FEW_SESSIONS
+    size = searcher.num_docs + _PRIOR_PASSAGES
+    counts = {term.stem: idf.count_passages(searcher, term) for term in terms if term.is_subject}
+    rarity = {stem: math.log(size / (count + 1)) for stem, count in counts.items()}
+    total = sum(rarity.values()) + _PRIOR_WEIGHT
+    familiarity = 1 - sum(rarity.values()) / math.log(size) / max(1, len(rarity))
+    pairs = {pair for pair in query.pairs if not rarity.keys().isdisjoint(pair)}
+    topics = _measure_topics(searcher, terms, found)
 
-    def threshold(subject_count: int) -> float:
-        """Return the evidence needed of a session that has this many of the query's subjects."""
-        return _THRESHOLD - discount if subject_count > 1 else _THRESHOLD + _ONE_SUBJECT_PENALTY
+    def weigh(said: Iterable[Excerpt]) -> float:
+        """Return the total rarity of the query's subjects that the excerpts have."""
+        return sum(rarity[s] for s in rarity.keys() & {s for e in said for s in e.stems})
 
-    def is_strong(entry: RankedSession) -> bool:
-        """Return whether a session has enough of the query's phrases and terms for a hint."""
-        masks = with_terms[entry.session.id]
-        phrasing = _union(with_pairs[entry.session.id]).bit_count() / math.sqrt(1 + len(pairs))
-        evidence = phrasing + _COVERAGE_WEIGHT * _term_coverage(terms, masks, entry.size)
-        if evidence >= threshold((_union(masks) & subjects).bit_count()):
-            return True
-        # A topic that came up only once counts if the session has a rare identifier exactly, or
-        # if one passage has all the subjects (or all but one, and some words side by side).
-        if entry.is_exact and entry.is_complete and is_rare:
-            return True
-        most = max(((bits & subjects).bit_count() for bits in masks), default=0)
-        if most == subjects.bit_count():
-            return most >= (2 if query.is_question else _SPECIFIC)
-        return most == subjects.bit_count() - 1 >= _SPECIFIC and phrasing > 0
+    def measure(candidate: Candidate) -> Signs:
+        """Return one exchange's signs."""
+        said = candidate.excerpts
+        phrases = pairs.intersection(pair for e in said for pair in pairwise(e.stems))
+        return Signs(
+            request=weigh(e for e in said[:2] if e.type == "prompt") / total,
+            nearby=max(weigh(said[n : n + 3]) for n in range(len(said))) / math.sqrt(total) / 4,
+            phrases=len(phrases) / math.sqrt(1 + len(pairs)),
+            topic=topics[candidate.owner.session.id],
+            length=math.log(len(said)) / 3,
+            familiarity=familiarity,
+            history=math.log(min(size, _LARGE_STORE)) / 8,
+            question=query.is_question,
+        )
 
-    return filter(is_strong, ranked)
+    return [measure(candidate) for candidate in found]
 
 
-def _subject_pairs(query: ParsedQuery, terms: list[Term]) -> list[tuple[str, str]]:
-    """Return up to 24 pairs of adjacent terms that include a subject, those in `terms` first."""
-    subjects = {term.stem for term in query.subjects}
-    stems = {term.stem for term in terms}
-    pairs = [pair for pair in query.pairs if not subjects.isdisjoint(pair)]
-    pairs.sort(key=lambda pair: -len(stems.intersection(pair)))
-    return pairs[: term_counts.MAX_OPTIONS]
+def _measure_topics(
+    searcher: tantivy.Searcher, terms: list[Term], found: list[Candidate]
+) -> dict[str, float]:
+    """Return, by session id, how much of a session is about these terms, from 0 to 1.
 
-
-def _match_masks_by_session(
-    searcher: tantivy.Searcher, options: Sequence[Query], ranked: list[RankedSession]
-) -> dict[str, list[int]]:
-    """Return, by session id, a mask for each matching passage, with bit n for `options[n]`."""
-    owners = {key: entry.session.id for entry in ranked for key in entry.session_keys}
-    masks = defaultdict(list)
-    for key, bits in term_counts.match_masks(searcher, options, owners):
-        masks[owners[key]].append(bits)
-    return masks
-
-
-def _union(masks: list[int]) -> int:
-    """Return the bitwise OR of the masks."""
-    return reduce(or_, masks, 0)
-
-
-def _term_coverage(terms: list[Term], masks: list[int], size: int) -> float:
-    """Return how much of a session is about these terms, from 0 to 1. Longer words count for more.
-
-    `masks` says which terms each matching passage has, and `size` is the session's count of
-    passages.
+    Longer words count for more.
     """
-    total = 0.0
-    total_weight = 1.0
-    alike = Counter(masks).items()
-    for n, term in enumerate(terms):
-        weight = min(len(term.word.encode()), 10) / 6 * term.weight
-        with_term = sum([count for bits, count in alike if bits >> n & 1])
-        total += weight * math.sqrt(with_term / (size + 2))
-        total_weight += weight
-    return total / total_weight
+    terms = terms[::-1]  # the most important get the highest bits, whose matches are kept
+    owners = {key: each.owner for each in found for key in each.owner.session_keys}
+    options = [queries.term_query("said", term.stem) for term in terms]
+    masks: dict[str, Counter[int]] = defaultdict(Counter)
+    for key, bits in term_counts.match_masks(searcher, options, owners):
+        masks[owners[key].session.id][bits] += 1
+    weights = [min(len(term.word.encode()), 10) / 6 * term.weight for term in terms]
+    topics = {}
+    for owner in owners.values():
+        alike = masks[owner.session.id].items()
+        having = (sum(count for bits, count in alike if bits >> n & 1) for n in range(len(terms)))
+        shares = (math.sqrt(count / (owner.size + 2)) for count in having)
+        covered = sum(weight * share for weight, share in zip(weights, shares, strict=True))
+        topics[owner.session.id] = covered / (1 + sum(weights))
+    return topics

@@ -11,7 +11,10 @@ from recalletta.search.stopwords import IRREGULAR_FORMS
 
 MAX_TERMS = 24
 _RECOUNTED = 28  # the best terms overall, which are counted again within the project
-_COMMON = 1.0
+_RARE_PASSAGES = 3
+_COMMON_PASSAGES = 40
+_MAX_TELLING = 2
+_RARER = 8  # a rare word is this many times rarer than the query's other words
 _POWER = 0.8  # below 1: one rare word must not outweigh several that agree
 
 
@@ -34,7 +37,7 @@ def weigh_terms(
 
     def weigh(term: Term, count: int, total: int) -> float:
         """Return the weight of a term that is in `count` of `total` passages."""
-        return (1 if term.is_subject else _COMMON) * (1 + math.log(term.count)) * math.pow(_bm25_idf(min(count, total), total), _POWER)
+        return (1 + math.log(term.count)) * math.pow(_bm25_idf(min(count, total), total), _POWER)
 
     def best(weighed: list[tuple[float, Term]], limit: int) -> list[tuple[float, Term]]:
         """Return the heaviest terms, best first."""
@@ -47,6 +50,23 @@ def weigh_terms(
         counts = ((t, _count_in_project(searcher, t, project)) for _, t in best(found, _RECOUNTED))
         found = [(weigh(term, n, total), term) for term, n in counts if n]
     return best(found, MAX_TERMS)
+
+
+def find_rare_terms(searcher: tantivy.Searcher, terms: list[Term]) -> list[Term]:
+    """Return the subjects that only a few passages have, if the query's other words are common.
+
+    Such a word is what the query is about. Among other telling words it may be there by chance.
+    """
+    counts = {
+        term: searcher.doc_freq("said", term.stem) + searcher.doc_freq("tools", term.word)
+        for term in terms[:MAX_TERMS]
+        if term.is_subject
+    }
+    next_rarest = min((n for n in counts.values() if n > _RARE_PASSAGES), default=_COMMON_PASSAGES)
+    limit = min(_RARE_PASSAGES, next_rarest / _RARER)
+    rare = [term for term, count in counts.items() if 0 < count <= limit]
+    telling = [count for count in counts.values() if 0 < count < _COMMON_PASSAGES]
+    return rare if len(terms) > len(rare) and len(telling) <= _MAX_TELLING else []
 
 
 def stem_forms(term: Term) -> list[str]:

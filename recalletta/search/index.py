@@ -35,7 +35,8 @@ Progress = Callable[[int, int], None]
 def _build_schema() -> tantivy.Schema:
     """Return the index's schema, in which each document is one passage."""
     builder = tantivy.SchemaBuilder()
-    # `said` is the conversation, `typed` the user's prompts alone, and `tools` the tool traffic.
+    # `said` is the conversation, `typed` the user's prompts alone, `forms` the conversation
+    # without stemming, and `tools` the tool traffic.
     builder.add_text_field("said", tokenizer_name="stems")
     builder.add_text_field("typed", tokenizer_name="stems", index_option="freq")
     builder.add_text_field("forms", tokenizer_name="words", index_option="freq")

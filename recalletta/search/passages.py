@@ -17,7 +17,7 @@ _DOCUMENT_TYPES = ("summary",)
 
 @dataclass
 class Passage:
-    """What the index ranks: a stretch of conversation, a plan, a summary or a block's tool traffic."""
+    """What the index ranks: a stretch of conversation, a summary or a block's tool traffic."""
 
     first: int  # the number of the message that it starts in
     at: int
@@ -44,12 +44,9 @@ def passage_texts(store: Store, session: int, first: int, of_tools: bool) -> Ite
 def cut_into_passages(messages: list[BlockMessage]) -> Iterator[Passage]:
     """Yield a block's conversation as passages of about equal length, then its other text.
 
-    Each plan and summary is one passage, and weighs like tool traffic. As conversation, it would
-    outrank what the user said by its bulk.
+    Each summary is one passage, and weighs like tool traffic, since it only retells the rest.
     """
-    conversation = [
-        (m, m.text.split()) for m in messages if m.type in CONVERSATION_TYPES
-    ]
+    conversation = [(m, m.text.split()) for m in messages if m.type in CONVERSATION_TYPES]
     total = sum(len(words) for _, words in conversation)
     size = -(-total // max(1, round(total / _WORDS)))  # rounded up
     passage = None

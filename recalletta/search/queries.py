@@ -17,7 +17,7 @@ from recalletta.store.sessions import Scope
 _BEST_TERMS = 10  # the rest are sought in conversation alone, and not in pairs
 _MAX_PHRASES = 4
 _PROMPT_WEIGHT = 0.35
-_FORM_WEIGHT = 0.0
+_FORM_WEIGHT = 2.0  # for a word just as it was typed; shared among the terms
 _TOOL_WEIGHT = 0.3
 _PAIR_WEIGHT = 0.25
 _IDENTIFIER_WEIGHT = 2.0  # shared among a query's identifiers
@@ -99,9 +99,11 @@ def build_scoring_queries(
     words = [any_form(query_term, importance) for importance, query_term in best_terms]
     conversation = [*words]
     tools = []
+    form_weight = _FORM_WEIGHT / max(1, len(best_terms)) ** 1.5
+    gain = 1 + form_weight  # so that identifiers and dates keep their weight against the words
     for importance, query_term in best_terms[:_BEST_TERMS]:
         conversation.append(weighed("typed", query_term.stem, importance * _PROMPT_WEIGHT))
-        conversation.append(weighed("forms", query_term.word, importance * _FORM_WEIGHT))
+        conversation.append(weighed("forms", query_term.word, importance * form_weight))
         tools.append(weighed("tools", query_term.word, importance * _TOOL_WEIGHT))
     if len(parsed.terms) <= idf.MAX_TERMS:
         conversation += (
@@ -115,7 +117,7 @@ def build_scoring_queries(
     for name in parsed.identifiers[:_MAX_PHRASES]:
         # Its words in order; or in tool traffic, which has no positions, all of them.
         if len(parts := tokenizer.STEMS.analyze(name)) > 1:
-            weight = _IDENTIFIER_WEIGHT / len(parsed.identifiers)
+            weight = gain * _IDENTIFIER_WEIGHT / len(parsed.identifiers)
             conversation.append(Query.boost_query(phrase_query(parts), weight))
         if parts := tokenizer.WORDS.analyze(name):
             every = [
@@ -123,12 +125,18 @@ def build_scoring_queries(
             ]
             tools.append(Query.boolean_query(every))
     if parsed.periods:
-        bonus = _PERIOD_WEIGHT * max(1.0, sum(importance for importance, _ in best_terms))
+        bonus = gain * _PERIOD_WEIGHT * max(1.0, sum(importance for importance, _ in best_terms))
         for after in (0, _AFTERMATH):
             spans = (time_range_query(start, end + after) for start, end in parsed.periods)
             conversation.append(Query.const_score_query(any_of(spans), bonus))
     weights = {query_term.stem: importance for importance, query_term in best_terms}
     return ScoringQueries(any_of(conversation), any_of(tools), any_of(words), weights)
+
+
+def any_term_query(terms: Iterable[Term]) -> Query:
+    """Return a query for the passages with one of these terms, in conversation or tool traffic."""
+    fields = (pair for term in terms for pair in (("said", term.stem), ("tools", term.word)))
+    return any_of(term_query(field, text) for field, text in fields)
 
 
 def all_subjects_query(parsed: ParsedQuery) -> Query:

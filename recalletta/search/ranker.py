@@ -9,7 +9,7 @@ import tantivy
 from tantivy import Query
 
 from recalletta.model import Session
-from recalletta.search import passages, queries, term_counts
+from recalletta.search import idf, passages, queries, term_counts
 from recalletta.search.boosts import WorkContext
 from recalletta.search.query_parser import ParsedQuery
 from recalletta.store import search_queries, sessions
@@ -41,6 +41,11 @@ class PassageMatch(NamedTuple):
     is_tool: bool
     is_exact: bool = False  # it has all the query's identifiers, punctuation included
 
+    @property
+    def place(self) -> tuple[int, int, bool]:
+        """Return what tells this passage from most others: its session, first message and kind."""
+        return self.session, self.first, self.is_tool
+
     def texts(self, store: Store) -> Iterator[str]:
         """Return the texts of the messages that the passage was cut from."""
         return passages.passage_texts(store, self.session, self.first, self.is_tool)
@@ -55,9 +60,10 @@ class RankedSession:
     matches: list[PassageMatch] = field(default_factory=list)
     size: int = 0  # passages of conversation
     is_complete: bool = False  # one passage holds every subject of the query
+    has_rare_word: bool = False  # see `idf.find_rare_terms`
     score: float = 0.0
     word_score: float = 0.0  # by words alone; the best session has 1
-    relevance: float = 0.0  # the share of the score that its excerpts get
+    relevance: float = 0.0  # what its excerpts gain from it: mostly `word_score`
     excerpt: str = ""  # set if it matches by meaning alone, so that `matches` is empty
 
     @property
@@ -94,7 +100,7 @@ def rank_sessions(
     """Return up to `limit` sessions in scope for a query, best first.
 
     Scores by words are combined with meaning, if given, and boosted by recency and by the branch
-    and files in `present`. An exact or complete match is then lifted above partial ones.
+    and files in `present`. A rare word, or an exact or complete match, is then lifted above partial ones.
     """
     matching = queries.build_scoring_queries(searcher, parsed, scope.project)
     ranked = _score_by_words(store, searcher, parsed, matching, scope, limit, present)
@@ -109,6 +115,10 @@ def rank_sessions(
         entry.score += _FRESH_WEIGHT * present.recency(entry.session)
     if semantic and closest and closest.is_exact:
         _lift_above([closest], (entry for entry in ranked if not entry.matches))
+    if rare := [entry for entry in ranked if entry.has_rare_word]:
+        best = max(rare, key=lambda entry: entry.score)
+        best.word_score = 1
+        _lift_above([best], (entry for entry in ranked if not entry.has_rare_word))
     # However old it is, a match of the whole query stays above those of a part.
     if exact := [entry for entry in ranked if entry.is_exact and entry.is_complete]:
         _lift_above(
@@ -117,6 +127,8 @@ def rank_sessions(
     elif closest and closest.is_complete:
         _lift_above([closest], (entry for entry in ranked if not entry.is_complete))
     ranked.sort(key=lambda entry: (-entry.score, -entry.session.updated_at))
+    for entry in ranked:
+        entry.relevance = (2 * entry.word_score + entry.score / (ranked[0].score or 1)) / 3
     return Ranking(ranked, matching.weights)
 
 
@@ -233,6 +245,18 @@ def _score_by_words(
                 )
             )
 
+    if rare := idf.find_rare_terms(searcher, parsed.terms):
+        with_rare = queries.with_filters(
+            queries.any_of([conversation, tools]), queries.any_term_query(rare)
+        )
+        page = search_passages(searcher, with_rare, size)
+        places = {found.place for found in page}
+        known = {found.place for entry in ranked.values() for found in entry.matches}
+        credit([found for found in page if found.place not in known])
+        for entry in ranked.values():
+            entry.has_rare_word = any(found.place in places for found in entry.matches)
+            entry.matches.sort(key=lambda found: found.place not in places)
+
     sizes = term_counts.session_sizes(searcher, top_level)
     complete = term_counts.count_matches(searcher, queries.all_subjects_query(parsed), top_level)
     for entry in ranked.values():
@@ -244,7 +268,7 @@ def _score_by_words(
         entry.score = total / (1 + entry.size) ** _LENGTH_POWER
     _normalise_scores(ranked.values())
     for entry in ranked.values():
-        entry.word_score = entry.relevance = entry.score
+        entry.word_score = entry.score
     return list(ranked.values())
 
 

@@ -1,12 +1,13 @@
-"""Recall: the excerpts that answer a query, behind the hint, `start`, `search` and the MCP tools."""
+"""Ranks the excerpts that answer a query, and fills a budget of characters with the best."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass
+from itertools import islice
 
 import tantivy
 
-from recalletta.model import Session
 from recalletta.search import candidates, excerpt_ranker, snippets
+from recalletta.search.candidates import Candidate
 from recalletta.search.excerpts import Excerpt
 from recalletta.search.query_parser import ParsedQuery
 from recalletta.search.ranker import Ranking
@@ -15,54 +16,90 @@ from recalletta.search.stopwords import STOP_WORDS
 from recalletta.store.database import Store
 from recalletta.store.sessions import Scope
 
-_REVISED = 3
-_MARGIN = 9
-_P = 1.5
-_C = 0.5
-_CONSIDERED = 60
-_REPEAT = 0.6
-_LABEL = 14
-_HEADING = 31
+_FOLLOWED = 2  # sessions whose best exchange is followed to its last word
+_CONSIDERED = 60  # excerpts
+_REPEAT = 0.55  # an excerpt with more than this share of another's words says nothing new
+_RARITY_POWER = 1.5
+_COMMON_WEIGHT = 0.5
+# What each takes of a budget besides its text, as `quotes.py` prints it.
+_EXCERPT_CHARACTERS = 2
+_MESSAGE_CHARACTERS = 14
+_SESSION_CHARACTERS = 33
 
 
 @dataclass
 class Recall:
-    excerpts: list[Excerpt]
-    owners: dict[int, Session]
-    candidates: list
+    """One query's search for excerpts."""
+
+    store: Store
+    searcher: tantivy.Searcher
+    query: ParsedQuery
+    scope: Scope
+
+    def rank_exchanges(self, ranking: Ranking, listed: int) -> list[Candidate]:
+        """Return the exchanges that match, best first, with their excerpts scored.
+
+        Each of the first `listed` sessions gets at least one.
+        """
+        pattern = snippets.match_pattern(self.query)
+        found = candidates.read_candidates(self.store, ranking.sessions, listed, pattern)
+        weights = {
+            term.stem: ranking.weights[term.stem] ** _RARITY_POWER
+            * (1 if term.is_subject else _COMMON_WEIGHT)
+            for term in self.query.terms
+            if term.stem in ranking.weights
+        }
+        excerpt_ranker.score_excerpts(self.searcher, found, weights)
+        return sorted(found, key=lambda candidate: -candidate.best.score)
+
+    def choose(
+        self, found: list[Candidate], budget: int, known: Iterable[Collection[str]] = ()
+    ) -> dict[str, list[Excerpt]]:
+        """Return the best excerpts that fit the budget, by session id, the best session first.
+
+        A request or an error comes with how it ended, and a proposal with its correction, even from
+        a later session. Excerpts that repeat one of the `known` sets of stems are left out.
+        """
+        chosen: dict[tuple[int, int, int], tuple[str, Excerpt]] = {}
+        said = list(known)
+        for session, excerpt in islice(self._list_best_first(found), _CONSIDERED):
+            words = {*excerpt.stems} - STOP_WORDS
+            if any(len(words.intersection(other)) > _REPEAT * len(words) for other in said):
+                continue
+            new = {
+                e.order: (session, e) for e in excerpt.with_companions() if e.order not in chosen
+            }
+            if _measure([*chosen.values(), *new.values()]) <= budget:
+                chosen |= new
+                said += (companion.stems for _, companion in new.values())
+        by_session: dict[str, list[Excerpt]] = {}
+        for session, excerpt in chosen.values():
+            by_session.setdefault(session, []).append(excerpt)
+        return by_session
+
+    def _list_best_first(self, found: list[Candidate]) -> Iterator[tuple[str, Excerpt]]:
+        """Tie each excerpt to its companions, and return all, with the id of the session to list
+        each under.
+        """
+        reviser = Reviser(self.store, self.searcher, self.scope)
+        followed: set[str] = set()
+        every = []
+        for candidate in found:
+            session = candidate.owner.session.id
+            candidate.tie_to_answer()
+            sequels = []
+            if session not in followed and len(followed) < _FOLLOWED:
+                followed.add(session)
+                sequels = reviser.follow_up(candidate)
+            every += [(session, excerpt) for excerpt in (*candidate.excerpts, *sequels)]
+        return iter(sorted(every, key=lambda pair: -pair[1].score))
 
 
-def find_excerpts(store, searcher, parsed, scope, ranking: Ranking, listed: int) -> Recall:
-    pattern = snippets.match_pattern(parsed)
-    found = candidates.read_candidates(store, ranking.sessions, listed, pattern)
-    best = excerpt_ranker.score_excerpts(searcher, found, {t.stem: ranking.weights[t.stem] ** _P * (1 if t.is_subject else _C) for t in parsed.terms if t.stem in ranking.weights})
-    reviser = Reviser(store, searcher, scope)
-    found.sort(key=lambda c: -max(e.score for e in c.excerpts))
-    for candidate in found:
-        if answers := [e for e in candidate.excerpts if e.type in ("reply", "plan")]:
-            answer = max(answers, key=lambda e: e.score)
-            for e in candidate.excerpts:
-                if e.type not in ("reply", "plan"): e.companions.append(answer)
-    firsts = {}
-    for candidate in found: firsts.setdefault(candidate.owner.session.id, candidate)
-    for candidate in [*firsts.values()][:_REVISED]:
-        best += reviser.follow_up(candidate)
-    best.sort(key=lambda e: -e.score)
-    return Recall(best, {c.exchange.session: c.owner.session for c in found} | reviser.owners, found)
-
-
-def fill_budget(best: list[Excerpt], budget: int) -> list[Excerpt]:
-    chosen: dict[tuple[int, int, int], Excerpt] = {}
-    for excerpt in best[:_CONSIDERED]:
-        if excerpt.score < best[0].score - _MARGIN: break
-        words = {*excerpt.stems} - STOP_WORDS
-        if any(len(words.intersection(c.stems)) > _REPEAT * len(words) for c in chosen.values()):
-            continue
-        wider = {e.order: e for e in (excerpt, *excerpt.companions)} | chosen
-        if _measure(wider.values()) <= budget:
-            chosen |= wider
-    return list(chosen.values())
-
-
-def _measure(chosen) -> int:
-    return sum(len(e.text) + 2 for e in chosen) + _LABEL * len({e.order[:2] for e in chosen}) + _HEADING * len({e.session for e in chosen})
+def _measure(chosen: list[tuple[str, Excerpt]]) -> int:
+    """Return about how many characters these (session, excerpt) pairs take when printed."""
+    messages = {(excerpt.session, excerpt.number) for _, excerpt in chosen}
+    return (
+        sum(len(excerpt.text) + _EXCERPT_CHARACTERS for _, excerpt in chosen)
+        + _MESSAGE_CHARACTERS * len(messages)
+        + _SESSION_CHARACTERS * len({session for session, _ in chosen})
+    )

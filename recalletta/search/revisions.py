@@ -7,12 +7,12 @@ the proposal that it replaced.
 import math
 import re
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 import tantivy
 
 from recalletta import times
-from recalletta.model import Session
 from recalletta.search import excerpt_ranker, excerpts, queries, ranker
 from recalletta.search.candidates import Candidate
 from recalletta.search.excerpts import Excerpt
@@ -35,7 +35,7 @@ _TOPIC_EXCERPTS = 5
 _SHORT_TURN = 2  # replies
 _SHORT_TEXT = 8  # excerpts
 _SURE = 2  # signs
-_SEQUEL_DISCOUNT = 2.8
+_SEQUEL_DISCOUNT = 3.2
 _SIGN_WEIGHT = 0.6
 _NO_WORDS = re.compile(r"(?!)")
 _OBJECTION = re.compile(
@@ -75,6 +75,11 @@ class _Turn(NamedTuple):
         return is_empty and not _OBJECTION.search(self.opening)
 
     @property
+    def gist(self) -> list[Excerpt]:
+        """Return the request, the start of the reply, and what reports a change."""
+        return [*self.request, *self.replies[:2], *self.changes[:2]]
+
+    @property
     def changes(self) -> list[Excerpt]:
         """Return the agent's excerpts that report a change of course."""
         return [excerpt for excerpt in self.replies if _CHANGE.search(excerpt.text.lower())]
@@ -92,7 +97,6 @@ class Reviser:
 
     def __init__(self, store: Store, searcher: tantivy.Searcher, scope: Scope) -> None:
         self._store, self._searcher, self._scope = store, searcher, scope
-        self.owners: dict[int, Session] = {}  # of the later sessions found, by row key
 
     def follow_up(self, candidate: Candidate) -> list[Excerpt]:
         """Tie a candidate's excerpts to what revises them, and return what else may do so, scored.
@@ -100,11 +104,16 @@ class Reviser:
         The first is sure to be handed over with them. The second is if there is room.
         """
         topic = self._weigh(sorted(candidate.excerpts, key=lambda e: -e.score)[:_TOPIC_EXCERPTS])
-        later = self._find_later_changes(candidate, topic)
-        sequels = [*self._follow(candidate.following, topic), *later]
         # A long turn does many things, so what follows is less likely to be about this one.
-        doubt = (len(candidate.exchange.replies) > _SHORT_TURN) + (len(candidate.excerpts) > _SHORT_TEXT)
-        sequels = [_Sequel(signs - doubt, quotes) for signs, quotes in sequels]
+        doubt = (len(candidate.exchange.replies) > _SHORT_TURN) + (
+            len(candidate.excerpts) > _SHORT_TEXT
+        )
+        later = self._find_later_changes(candidate, topic, _LATER_OVERLAP * (1 + 1.5 * doubt))
+        sequels = [
+            _Sequel(signs - doubt, quotes)
+            for signs, quotes in (*self._follow(candidate.following, topic), *later)
+            if signs >= doubt
+        ]
         sure = [sequel for sequel in sequels if sequel.signs >= _SURE]
         strongest = max(reversed(sure), key=lambda sequel: sequel.signs, default=None)
         last_word = [e for s in sure if s is strongest or s is sure[-1] for e in s.quotes]
@@ -114,7 +123,7 @@ class Reviser:
         best = max(excerpt.score for excerpt in candidate.excerpts)
         for signs, quotes in sequels:
             quotes[-1].score = best - _SEQUEL_DISCOUNT + _SIGN_WEIGHT * signs
-            quotes[-1].companions = [*quotes[:-1], candidate.best, *candidate.best.companions]
+            quotes[-1].companions = [*quotes[:-1], candidate.best]
         return [sequel.quotes[-1] for sequel in sequels]
 
     def _follow(self, following: list[Exchange], topic: dict[str, float]) -> Iterator[_Sequel]:
@@ -126,52 +135,62 @@ class Reviser:
         for exchange in following[:_FOLLOWING]:
             turn = self._read(exchange)
             signs = _count_signs(turn, topic, is_next)
-            if signs or not (turn.is_assent or _MOVING_ON.match(turn.opening)) and turn.request:
+            is_aside = turn.is_assent or _MOVING_ON.match(turn.opening) or not turn.request
+            if signs or not is_aside:
                 yield _Sequel(signs, _quote(turn, topic))
             is_next = signs > 1 or (is_next and turn.is_assent)
             if is_next:
                 topic |= self._weigh([*turn.request, *turn.replies])
 
-    def _find_later_changes(self, candidate: Candidate, topic: dict[str, float]) -> list[_Sequel]:
+    def _find_later_changes(
+        self, candidate: Candidate, topic: dict[str, float], min_overlap: float
+    ) -> list[_Sequel]:
         """Return the exchanges of later sessions that take up the topic and change it, in order."""
         found = {}
-        for owner, outline in self._search_later(candidate, topic):
+        for outline in self._search_later(candidate, topic):
             earlier = 0.0  # the overlap of the exchange before, to which an objection refers
             for exchange in outline:
                 turn = self._read(exchange)
-                overlap = _measure_overlap([*turn.request, *turn.replies], topic)
+                overlap = _measure_overlap(turn.gist, topic)
                 objects = bool(_OBJECTION.search(turn.opening))
                 together = overlap + earlier if objects or turn.changes else 0
-                if together >= _LATER_OVERLAP and (quotes := _quote(turn, topic)):
+                if together >= min_overlap and (quotes := _quote(turn, topic)):
                     is_named = _measure_overlap(turn.changes, topic) >= _SOME_OVERLAP
                     signs = 1 + (together >= _CLEAR_OVERLAP) + is_named
                     found[quotes[0].at, quotes[0].order] = _Sequel(signs, quotes)
-                    self.owners[exchange.session] = owner
                 earlier = overlap
         return [found[key] for key in sorted(found)]
 
     def _search_later(
         self, candidate: Candidate, topic: dict[str, float]
-    ) -> Iterator[tuple[Session, list[Exchange]]]:
-        """Yield later sessions that use the topic's rarest words, with the exchanges from there on."""
+    ) -> Iterator[list[Exchange]]:
+        """Yield the exchanges from where later sessions use the topic's rarest words.
+
+        Only the same person's sessions of the same project count.
+        """
         store, searcher = self._store, self._searcher
         shared = (stem for stem in topic if searcher.doc_freq("said", stem) > 1)
         terms = sorted(shared, key=lambda stem: -topic[stem])[:_TOPIC_TERMS]
         since = max(excerpt.at for excerpt in candidate.excerpts) + 1
         query = queries.with_filters(
-            queries.any_of(queries.constant_query("said", stem, topic[stem] ** 3) for stem in terms),
+            queries.any_of(
+                queries.constant_query("said", stem, topic[stem] ** 3) for stem in terms
+            ),
             queries.time_range_query(since, times.MAX_TIME),
             unless=[queries.in_sessions([candidate.exchange.session])],
         )
-        query = queries.limit_to_scope(store, self._scope, query)
+        first_session = candidate.owner.session
+        scope = replace(self._scope, project=first_session.project)
+        query = queries.limit_to_scope(store, scope, query)
         passages = ranker.search_passages(searcher, query, _LATER_PASSAGES)
         owners = search_queries.top_level_sessions(store, [match.session for match in passages])
         for _, session, first, *_ in passages:
-            owner = owners.get(session)
-            if owner and self._scope.is_visible(owner) and owner.id != candidate.owner.session.id:
+            later = owners.get(session, first_session)
+            is_other = later.id != first_session.id and later.owner == first_session.owner
+            if is_other and scope.is_visible(later):
                 around = first - _READ_AROUND, first + _READ_AROUND
                 outline = exchanges.list_exchanges(store, session, *around)
-                yield owner, [each for each in outline if each.numbers[-1] >= first][:_LATER_EXCHANGES]
+                yield [each for each in outline if each.numbers[-1] >= first][:_LATER_EXCHANGES]
 
     def _read(self, exchange: Exchange) -> _Turn:
         """Return the excerpts of an exchange's request, and of its first and last replies."""
@@ -200,7 +219,7 @@ def _count_signs(turn: _Turn, topic: dict[str, float], is_next: bool) -> int:
     """
     if not turn.request or (turn.is_assent and not turn.changes):
         return 0
-    overlap = _measure_overlap([*turn.request, *turn.replies[:_OPENING]], topic)
+    overlap = _measure_overlap(turn.gist, topic)
     ties = (overlap >= _SOME_OVERLAP) + (overlap >= _CLEAR_OVERLAP)
     ties += bool(_LOOKING_BACK.search(turn.opening))
     objects = bool(_OBJECTION.search(turn.opening))

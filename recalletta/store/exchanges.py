@@ -16,6 +16,7 @@ class Exchange(NamedTuple):
     session: int  # its row key
     request: int | None  # None if it lies before the part that was read
     replies: list[int]  # and plans
+    sizes: list[int]  # the stored bytes of each of `numbers`
 
     @property
     def numbers(self) -> list[int]:
@@ -25,17 +26,18 @@ class Exchange(NamedTuple):
 
 def list_exchanges(store: Store, session: int, first: int, last: int) -> list[Exchange]:
     """Return the exchanges among a session's messages `first` to `last`, without undone turns."""
-    query = """SELECT number, type FROM messages WHERE session = ? AND number BETWEEN ? AND ?
-        AND type IN ('prompt', 'task', 'reply', 'plan') AND NOT retracted AND NOT undone
-        ORDER BY number"""
+    query = """SELECT number, type, length(body) FROM messages WHERE session = ?
+        AND number BETWEEN ? AND ? AND type IN ('prompt', 'task', 'reply', 'plan')
+        AND NOT retracted AND NOT undone ORDER BY number"""
     found: list[Exchange] = []
-    for number, kind in store.rows(query, session, first, last):
+    for number, kind, size in store.rows(query, session, first, last):
         if kind in _REQUESTS:
-            found.append(Exchange(session, number, []))
+            found.append(Exchange(session, number, [], []))
         elif found:
             found[-1].replies.append(number)
         else:
-            found.append(Exchange(session, None, [number]))
+            found.append(Exchange(session, None, [number], []))
+        found[-1].sizes.append(size)
     return found
 
 
@@ -44,4 +46,6 @@ def read_messages(store: Store, session: int, numbers: Collection[int]) -> list[
     query = f"""SELECT number, type, at, body FROM messages WHERE session = ?
         AND number IN ({placeholders([*numbers])}) AND NOT retracted AND NOT undone ORDER BY number"""
     rows = store.rows(query, session, *numbers)
-    return [BlockMessage(number, kind, at, decompress_text(body)) for number, kind, at, body in rows]
+    return [
+        BlockMessage(number, kind, at, decompress_text(body)) for number, kind, at, body in rows
+    ]

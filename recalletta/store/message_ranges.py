@@ -20,6 +20,12 @@ def list_latest(store: Store, session: str, limit: int) -> list[Message]:
     return list(messages.select(store, session, "ORDER BY number DESC LIMIT ?", limit))
 
 
+def list_latest_replies(store: Store, session: str, limit: int) -> list[Message]:
+    """Return a session's latest replies, newest first."""
+    clauses = "AND type = 'reply' ORDER BY number DESC LIMIT ?"
+    return list(messages.select(store, session, clauses, limit))
+
+
 def list_latest_prompts(store: Store, session: str, limit: int) -> list[Message]:
     """Return a session's latest prompts, newest first."""
     clauses = "AND type = 'prompt' ORDER BY number DESC LIMIT ?"

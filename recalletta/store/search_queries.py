@@ -4,7 +4,7 @@ Both are built block by block. A block is a run of `BLOCK_SIZE` messages of one 
 new, higher sequence number whenever a message in it changes. Sessions are given by their row keys.
 """
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 from recalletta.model import Session
@@ -13,7 +13,7 @@ from recalletta.store.database import Store, placeholders
 from recalletta.store.sqlite import decompress_text
 
 _PAGE = 200
-# The types of message in the two kinds of passage. A plan is in both; see `search.passages`.
+# The types of message in the two kinds of passage.
 CONVERSATION_TYPES = ("prompt", "task", "reply", "title", "plan")
 BULK_TYPES = ("call", "output", "todos", "link", "summary")
 
@@ -123,6 +123,13 @@ def top_level_ids_in_scope(store: Store, scope: sessions.Scope) -> dict[int, str
         WHERE relation = 'subagent' AND project NOT IN ({placeholders(scope.hidden_projects)})
     ) SELECT pk, top FROM found"""
     return dict(store.rows(query, *values, *scope.hidden_projects))
+
+
+def get_session_ids(store: Store, keys: Collection[int]) -> dict[int, str]:
+    """Map each of these row keys to its session's id."""
+    return dict(
+        store.rows(f"SELECT pk, id FROM sessions WHERE pk IN ({placeholders([*keys])})", *keys)
+    )
 
 
 def top_level_sessions(store: Store, keys: list[int]) -> dict[int, Session]:

@@ -6,6 +6,8 @@ A data folder holds two files of JSON lines for each set:
   `assistant`, `tool` or a speaker's name) and `text`.
 - `SET.questions.jsonl`: `group`, `question`, `relevant` (session ids), `category` (`commit`,
   `follow-up`, `generic` or any other) and optional `before`.
+- Optionally `SET.facts.jsonl`: `group`, `question`, `relevant` and `answers`, the strings of which
+  a text must have one to hold the fact. With `superseded`, it must not have those alone.
 """
 
 import gzip
@@ -24,6 +26,7 @@ from recalletta.search.index import Index
 from recalletta.store.database import Store
 
 Json = dict[str, Any]
+CORRECTIONS = Path(__file__).with_name("data") / "corrections.jsonl"
 _FILE_TOOLS = ("Read", "Edit", "Write")
 
 
@@ -36,6 +39,7 @@ class Group:
     sessions: list[Json] = field(default_factory=list)
     questions: list[Json] = field(default_factory=list)
     foreign: list[Json] = field(default_factory=list)
+    facts: list[Json] = field(default_factory=list)
 
 
 def read(folder: Path) -> list[Group]:
@@ -47,12 +51,42 @@ def read(folder: Path) -> list[Group]:
             groups.setdefault(key, Group(name, key)).sessions.append(session)
         for question in _records((folder / f"{name}.questions.jsonl").read_bytes()):
             groups[question["group"]].questions.append(question)
+        if (facts := folder / f"{name}.facts.jsonl").exists():
+            for fact in _records(facts.read_bytes()):
+                groups[fact["group"]].facts.append(fact)
         ordered = list(groups.values())
         for group, following in zip(ordered, ordered[1:] + ordered[:1], strict=True):
             if following is not group:
                 group.foreign = [q for q in following.questions if q["category"] != "generic"]
         found += ordered
     return found
+
+
+def among(group: Group, corrections: Path) -> Group:
+    """A group whose facts are these corrections, with their sessions among those of `group`.
+
+    Each line has `sessions` (lists of turns, in order), the `report` that needs the `final`
+    decision, and the `superseded` one. Those in `data/` are model-written.
+    """
+    mixed = Group(group.set, corrections.stem, list(group.sessions))
+    for number, case in enumerate(_records(corrections.read_bytes())):
+        labels = [f"{case['id']}-{n}" for n in range(len(case["sessions"]))]
+        for month, (label, turns) in enumerate(zip(labels, case["sessions"], strict=True), 2):
+            hour = f"2026-{month:02}-{1 + number % 27:02}T{10 + number % 10}"
+            span = {"date": f"{hour}:00:00", "end": f"{hour}:40:00"}
+            mixed.sessions.append({"id": label, "group": group.name, "turns": turns} | span)
+        asked = {"question": case["report"], "relevant": labels, "answers": case["final"]}
+        mixed.facts.append(asked | {"superseded": case["superseded"]})
+    return mixed
+
+
+def holds(text: str, answers: list[str]) -> bool:
+    """Whether a text has one of the answers, ignoring case, spacing, backticks and asterisks."""
+
+    def plain(text: str) -> str:
+        return " ".join(text.lower().replace("`", "").replace("*", "").split())
+
+    return any(plain(answer) in plain(text) for answer in answers)
 
 
 def own_id(label: str) -> str:
@@ -69,7 +103,8 @@ def imported(folder: Path, groups: list[Group], more: list[Path]) -> Iterator[tu
             path = folder / "transcripts" / f"{own_id(session['id'])}.jsonl"
             if not path.exists():
                 path.parent.mkdir(parents=True, exist_ok=True)
-                path.write_text("".join(f"{json.dumps(r)}\n" for r in _transcript(session)))
+                records = transcript(session, f"/projects/{session['group']}")
+                path.write_text("".join(f"{json.dumps(record)}\n" for record in records))
     with Store() as store:
         index, settings = Index(), config.load()
         jobs = importer.list_jobs(store, [folder / "transcripts", *more])
@@ -82,9 +117,9 @@ def _records(data: bytes) -> list[Json]:
     return [json.loads(line) for line in data.splitlines() if line.strip()]
 
 
-def _transcript(session: Json) -> Iterator[Json]:
+def transcript(session: Json, cwd: str) -> Iterator[Json]:
     """Turns are spread evenly over the session. Of two named speakers, the first is the user."""
-    cwd, turns = f"/projects/{session['group']}", session["turns"]
+    turns = session["turns"]
     start = times.from_iso(session["date"]) or 0
     length = (times.from_iso(session.get("end")) or start) - start
     for number, turn in enumerate(turns):

@@ -43,9 +43,8 @@ TARGETS = {
     "locomo R@5": "95",
     "commit R@5": "82",
     "follow-up R@5": "80",
-    "coding kept": "90",
     "coding generic injected": "at most 2",
-    "coding foreign injected": "at most 10",
+    "coding foreign injected": "at most 6",
 }
 
 

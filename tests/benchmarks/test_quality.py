@@ -71,3 +71,13 @@ def test_the_cost_of_embeddings_is_measured_on_the_vectors_asked_for(home, data,
     assert re.search(r"Comparing with 5,000 +\d", done.stdout)
     assert re.search(r"Their file +2 MiB", done.stdout)  # 384 bytes each, and their keys
     assert list(home.iterdir()) == []
+
+
+def test_facts_are_asked_through_the_hook_the_commands_and_mcp(home, data):
+    asked = {"group": "shop", "question": "How do we verify the webhook signature?"}
+    facts = [asked | {"answers": [answer], "relevant": ["late"]} for answer in ("webhook", "kafka")]
+    (data / "toy.facts.jsonl").write_text("".join(f"{json.dumps(fact)}\n" for fact in facts))
+    done = benchmark("facts.py", data)
+    assert done.returncode == 0, done.stderr
+    assert re.findall(r"[\d.]+% of \d+", done.stdout) == ["50.0% of 2"] * 4
+    assert list(home.iterdir()) == []

@@ -112,4 +112,5 @@ def test_no_hint_names_the_running_session_one_told_of_or_another_project(sessio
     told = session((FACT,))
     assert hinted(prompt) == [told.id]
     ours = memory.session(told.id).id
-    assert hinted(prompt, lineage=(ours,)) == hinted(prompt, delivered={ours}) == []
+    given = hint.build(memory.store, memory.index, config.load(), str(told.cwd), prompt)
+    assert hinted(prompt, lineage=(ours,)) == hinted(prompt, delivered=given.places) == []

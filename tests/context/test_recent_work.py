@@ -62,3 +62,9 @@ def test_a_long_thread_stays_under_2500_characters(folder, work, told):
             f"Speed up part {n} " * 30, "\n".join(f"I chose {c}." for c in choices), "export", 9 - n
         )
     assert 1500 < len(told()) < 2400
+
+
+def test_the_newest_session_is_given_with_its_last_turn(work, told):
+    talk = work("Speed up the export", "It streams now.", hours_ago=900)
+    talk.say(("prompt", "Compress the files too"), ("reply", "They are gzipped."))
+    assert "Last asked: Compress the files too · Ended: They are gzipped." in told()

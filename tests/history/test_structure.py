@@ -122,11 +122,17 @@ def test_a_pull_request_is_taken_from_the_call_that_created_it(begin):
     assert pull_requests.list_addresses(talk.store, talk.id) == [ADDRESS]
 
 
-@pytest.mark.parametrize("kind", ["plan", "summary"])
-def test_bulk_is_searchable_but_ranks_below_the_conversation(memory, begin, kind):
+def test_a_plan_is_searchable_to_its_end(memory, begin):
+    planned = begin().say(("plan", "Tidy each module of the shop. " * 200 + "Check the ledger."))
+    (hit,) = memory.hits("ledger")
+    assert hit.session.id == planned.id
+    assert "Check the ledger" in hit.snippet
+
+
+def test_a_summary_is_searchable_but_ranks_below_the_conversation(memory, begin):
     asked = begin().say(("prompt", "Why is the ledger slow?"), ("reply", "It lacks an index."))
     text = "Tidy each module of the shop. " * 25 + "Then check the ledger totals again. " * 100
-    bulky = begin().say(("prompt", "Tidy the shop"), (kind, text))
+    bulky = begin().say(("prompt", "Tidy the shop"), ("summary", text))
     hits = memory.hits("ledger")
     assert [hit.session.id for hit in hits] == [asked.id, bulky.id]
     assert "ledger totals" in hits[1].snippet

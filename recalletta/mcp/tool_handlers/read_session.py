@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from recalletta import times
 from recalletta.actions import session_excerpt
-from recalletta.actions.session_excerpt import Excerpt
+from recalletta.actions.session_excerpt import SessionExcerpt
 from recalletta.actions.sessions import display_text, format_usage, list_subagents, load_structure
 from recalletta.errors import RecallettaError, UsageError
 from recalletta.mcp.pagination import paginate
@@ -35,7 +35,9 @@ def read_session(
     return _read_excerpt(context, session, excerpt, page)
 
 
-def _read_excerpt(context: ToolContext, session: Session, excerpt: Excerpt, page: int) -> str:
+def _read_excerpt(
+    context: ToolContext, session: Session, excerpt: SessionExcerpt, page: int
+) -> str:
     """Return an excerpt, and say how to read on. Only a long message in full takes several pages."""
     place = f"{session.id[:SHORT_ID_LENGTH]}@{excerpt.position}"
     body, page_count = _get_page(_format_parts(excerpt, session.owner), page)
@@ -51,7 +53,7 @@ def _read_excerpt(context: ToolContext, session: Session, excerpt: Excerpt, page
     return wrap_in_block("\n".join(lines))
 
 
-def _format_parts(excerpt: Excerpt, owner: str | None) -> Iterator[str]:
+def _format_parts(excerpt: SessionExcerpt, owner: str | None) -> Iterator[str]:
     """Yield an excerpt's messages under their labels, and a note for each gap between them."""
     for part in excerpt.parts:
         if count := excerpt.omitted.get(part.position):

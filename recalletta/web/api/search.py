@@ -53,7 +53,7 @@ def search(context: RequestContext, request: SearchRequest) -> Json:
     types = _SEARCHED_TYPES[request.type]
     pattern = markdown_ast.compile_query(query)
     hits = []
-    for hit in search_memory(store, context.config, index, query, scope, request.limit, types):
+    for hit in search_memory(store, context.config, index, query, scope, request.limit, types, 0):
         described = hit_json(hit, context.project_names)
         described["snippet"] = markdown_ast.mark_matches([hit.snippet], pattern)
         if (
