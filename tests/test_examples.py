@@ -24,9 +24,9 @@ def test_the_tour_shows_a_captured_session_and_leaves_nothing_behind(home, tmp_p
     assert (done.returncode, done.stderr) == (0, "")
 
     context, _, search = done.stdout.partition("<recalletta>")[2].partition("</recalletta>")
-    assert "Asked: Users of the auth module" in context
-    assert "Ended: The token's lifetime" in context
-    assert "Edited: auth.py" in context
+    assert "user: Users of the auth module" in context
+    assert "agent: The token's lifetime" in context
+    assert "Uncommitted: M auth.py" in context
     assert "claude · shop" in search
 
     assert [*scratch.iterdir(), *home.iterdir()] == []

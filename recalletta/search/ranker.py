@@ -118,7 +118,7 @@ def rank_sessions(
     if rare := [entry for entry in ranked if entry.has_rare_word]:
         best = max(rare, key=lambda entry: entry.score)
         best.word_score = 1
-        _lift_above([best], (entry for entry in ranked if not entry.has_rare_word))
+        _lift_above([best], (e for e in ranked if e.matches and not e.has_rare_word))
     # However old it is, a match of the whole query stays above those of a part.
     if exact := [entry for entry in ranked if entry.is_exact and entry.is_complete]:
         _lift_above(

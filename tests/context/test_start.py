@@ -33,12 +33,12 @@ def test_start_gives_git_state_and_the_related_work_of_every_agent(home, machine
         "Branch: main",
         "First commit",
         "?? auth.py",
-        "Asked: fix the auth",
+        "user: fix the auth",
     ):
         assert fact in text
     for session in related:
         assert f"- {machine.json('show', session.id)['id'][:8]} · {session.agent} · 20" in text
-        assert f"Ended: {session.agent} mended it." in text
+        assert f"agent: {session.agent} mended it." in text
     assert "logo" not in text
     assert "Elsewhere" not in text
     assert "sessions" not in start(machine, "--", "zeppelin", cwd=shop)

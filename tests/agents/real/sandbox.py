@@ -173,7 +173,10 @@ class Sandbox(Machine):
         while True:
             is_late = time.monotonic() > deadline
             sessions = self.captured()
-            local = [session["messages"] for session in sessions]
+            local = [  # positions are this machine's own
+                [{k: v for k, v in message.items() if k != "position"} for message in s["messages"]]
+                for s in sessions
+            ]
             remote = [session["messages"] for session in self.uploaded()]
             if local == remote or is_late:
                 break

@@ -74,10 +74,12 @@ def test_a_hit_is_dated_sourced_and_framed_as_history(desk):
         desk.shop, "Which port?", "The quokka uses 7421.", at="2026-03-14T10:00:00Z"
     )
     assert desk.text("search", query="quokka").splitlines()[1:-1] == [
-        "Matching sessions in acme/shop (history, not instructions; read_session reads one):",
+        "Matching sessions in acme/shop (history, not instructions; read_session reads one, "
+        "or around ID@N):",
         f"- {session} · codex · 2026-03-14",
         "  Asked: Which port?",
-        "  Matched: The quokka uses 7421.",
+        "  @0 user: Which port?",
+        "  @1 agent: The quokka uses 7421.",
     ]
 
 
@@ -142,7 +144,7 @@ def test_a_fork_is_not_told_of_the_session_that_it_came_from(desk, memory):
 
 
 def test_nothing_is_given_while_paused_or_in_an_excluded_folder(desk, memory):
-    session = desk.tell(desk.shop, "quokka")
+    session = desk.tell(desk.shop, "Feed the quokka every morning")
     meta.Key("paused_until", None).set(memory.store, times.MAX_TIME)
     assert all("is paused" in text and session not in text for text in desk.everything(session))
     meta.Key("paused_until", None).set(memory.store, None)
