@@ -13,7 +13,7 @@ from recalletta.capture.checkpoint import Checkpoint
 from recalletta.capture.recorder import MAX_TOOL_CHARACTERS, MessageBatch, Recorder
 from recalletta.config import Config
 from recalletta.model import STRUCTURE_TYPES, Message, Session, stable_id
-from recalletta.retelling import Gap
+from recalletta.privacy_gaps import Gap
 from recalletta.store import (
     erasure,
     message_order,

@@ -16,7 +16,7 @@ from recalletta.capture.recorder import Recorder
 from recalletta.capture.tool_paths import PathLookups
 from recalletta.config import Config
 from recalletta.model import ASIDE_TYPES
-from recalletta.retelling import Gap
+from recalletta.privacy_gaps import Gap
 from recalletta.store import projects
 from recalletta.store.database import Store
 from recalletta.store.privacy.policy import Policy

@@ -16,7 +16,7 @@ from recalletta.capture.older_messages import OlderMessages
 from recalletta.capture.session_ids import SessionIds
 from recalletta.config import Config
 from recalletta.model import Message, Usage, stable_id
-from recalletta.retelling import FORGOTTEN_MARK, Gap
+from recalletta.privacy_gaps import FORGOTTEN_MARK, Gap
 from recalletta.store import (
     messages,
     projects,

@@ -7,9 +7,9 @@ from collections.abc import Iterable
 
 from msgspec.structs import replace
 
-from recalletta import retelling
+from recalletta import privacy_gaps
 from recalletta.model import Message, Session
-from recalletta.retelling import Gap
+from recalletta.privacy_gaps import Gap
 from recalletta.store import messages, outbox, sessions, structure, titles
 from recalletta.store.database import Store
 
@@ -65,7 +65,7 @@ def link_pasted_plans(store: Store, session: str) -> None:
 
 def drop_retellings(store: Store, session: Session, arriving: list[Message]) -> list[Message]:
     """Return the messages that are about to be stored, without those that may retell a gap."""
-    if not any(message.type in retelling.TYPES for message in arriving):
+    if not any(message.type in privacy_gaps.TYPES for message in arriving):
         return arriving
     dropped = {id(message) for message in _find_retellings(store, session, arriving)}
     return [message for message in arriving if id(message) not in dropped]
@@ -84,7 +84,7 @@ def retract(store: Store, session: str, *, erase: bool) -> int:
         stored = list(
             messages.select(store, each.id, f"AND {titles.IS_INDEXED_TYPE}", undone_too=True)
         )
-        gone = [retelling.make_erasure(m) for m in _find_retellings(store, each, stored)]
+        gone = [privacy_gaps.make_erasure(m) for m in _find_retellings(store, each, stored)]
         if not erase:
             revisions = {message.id: message.revision for message in stored}
             gone = [replace(message, revision=revisions[message.id]) for message in gone]
@@ -100,8 +100,8 @@ def retract_after_arrival(store: Store, session: str, arrived: Iterable[Message]
     """
     is_due = False
     for message in arrived:
-        is_due |= message.type in retelling.TYPES and not message.retracted
-        if retelling.FORGOTTEN_MARK in message.text:
+        is_due |= message.type in privacy_gaps.TYPES and not message.retracted
+        if privacy_gaps.FORGOTTEN_MARK in message.text:
             is_due |= record_gap(store, session, Gap.TEXT)
     return retract(store, session, erase=True) if is_due else 0
 
@@ -116,7 +116,7 @@ def _find_retellings(store: Store, session: Session, candidates: list[Message]) 
     of_plan = _get_inherited_gap(store, session.planned_in)
     gap = Gap(max(own, of_plan, _get_inherited_gap(store, session.parent)))
     has_lost_plan = of_plan == Gap.SESSION
-    return [m for m in candidates if retelling.may_retell(m, gap, has_lost_plan=has_lost_plan)]
+    return [m for m in candidates if privacy_gaps.may_retell(m, gap, has_lost_plan=has_lost_plan)]
 
 
 def _get_inherited_gap(store: Store, earlier: str | None) -> Gap:

@@ -32,7 +32,7 @@ BEGIN DELETE FROM responses WHERE session = old.pk; END;
 -- The sessions from which something is missing for privacy, which a summary could retell.
 CREATE TABLE session_gaps (
     session TEXT PRIMARY KEY, -- its id; it need not be stored
-    gap INTEGER NOT NULL, -- a `retelling.Gap`
+    gap INTEGER NOT NULL, -- a `privacy_gaps.Gap`
     is_skipped INTEGER NOT NULL -- its transcript is left unread for now
 ) WITHOUT ROWID;
 

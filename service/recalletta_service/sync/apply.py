@@ -21,8 +21,8 @@ from recalletta.model import (
     Tombstone,
     Version,
 )
+from recalletta.privacy_gaps import Gap
 from recalletta.redact import Redactor
-from recalletta.retelling import Gap
 from recalletta_service.storage import Records
 from recalletta_service.storage.model import OpaqueChange, StoredChange, kind_of
 from recalletta_service.sync import retellings, share_merges

@@ -6,9 +6,9 @@ machine that forgets may go offline, or be too old to know these messages.
 
 from msgspec.structs import replace
 
-from recalletta import retelling
+from recalletta import privacy_gaps
 from recalletta.model import Session
-from recalletta.retelling import Gap
+from recalletta.privacy_gaps import Gap
 from recalletta.text import one_line
 from recalletta_service.storage import Records
 from recalletta_service.sync.writer import Writer
@@ -40,8 +40,8 @@ def _retract_in_session(
 ) -> None:
     """Retract one session's messages that may retell a gap, and replace a title that came from one."""
     stored = records.list_conversation(session.id)
-    gone = [m for m in stored if retelling.may_retell(m, gap, has_lost_plan=has_lost_plan)]
-    writer.put_messages([(retelling.make_erasure(message), "") for message in gone])
+    gone = [m for m in stored if privacy_gaps.may_retell(m, gap, has_lost_plan=has_lost_plan)]
+    writer.put_messages([(privacy_gaps.make_erasure(message), "") for message in gone])
     records.erased |= bool(gone)
     if any(message.type in ("title", "plan") for message in gone):
         left = [message for message in stored if message not in gone]

@@ -14,7 +14,7 @@ from recalletta.actions import rebuild_store
 from recalletta.capture import discovery, importer, pauses, refresh_derived
 from recalletta.errors import RecallettaError
 from recalletta.model import Usage
-from recalletta.retelling import Gap
+from recalletta.privacy_gaps import Gap
 from recalletta.search.index import Index
 from recalletta.store import (
     database,
