@@ -42,14 +42,15 @@ def build(store: Store, session: Session, checkout: git.Checkout | None) -> str:
     (entry,) = freshness.add_warnings(
         store, checkout, [RecalledSession(session, "")], git.TIMEOUT_SECONDS
     )
-    if entry.note:
-        lines.append(f"Note: {entry.note}")
+    history = _format_history(store, session, checkout)
+    if note := entry.format_note(history):
+        lines.append(f"Note: {note}")
     state = (
         start.format_git_state(store, config.load(), git.read_status(checkout)) if checkout else []
     )
     git_lines = fit_lines(["", "The repository now:", *state], _GIT_BUDGET) if state else []
     budget = BUDGET - len(opening) - len(wrap_in_block("\n".join(git_lines))) - 3
-    lines = fit_lines([*lines, "", *_format_history(store, session, checkout)], budget)
+    lines = fit_lines([*lines, "", *history], budget)
     return f"{opening}\n\n" + wrap_in_block("\n".join(lines + git_lines))
 
 

@@ -29,7 +29,7 @@ def build_for_start(
     The context is empty for a subagent, a folder that is not allowed, a lost hook run, or if
     injection is off. It is empty for a resume or a fork, which has its history already and is
     logged as continued. It is also empty if the agent drops this event's output; the next prompt
-    then delivers it.
+    then delivers it. And it is empty if there is no history, rule, pin or entry to tell.
     """
     if not _is_eligible(store, config, call):
         return _NOTHING
@@ -109,6 +109,7 @@ def _build_start(
         agent=agent,
         pending_prompt=call.prompt,
         has_tools=mcp_registrations.is_registered(store, agent.name, cwd),
+        is_unasked=True,
     )
     context = start.build(store, index, config, cwd, running=running)
     log.record_start(began, context.rule_ids)

@@ -1,8 +1,13 @@
-"""The start context's sections on past work: the thread to continue, then a line for other work."""
+"""The start context's sections on past work: the thread to continue, then a line for other work.
 
-from dataclasses import dataclass, replace
+On real history, a session edits a file of the last session on its feature branch 6 times in 10.
+No other sign does better than 4 in 10, whether a similar branch name or the time since. So other
+work is listed only on request.
+"""
 
-from recalletta import git, headlines, times
+from dataclasses import replace
+
+from recalletta import files, git, headlines, times
 from recalletta.config import Config
 from recalletta.context import render, rules
 from recalletta.headlines import Meaning
@@ -23,53 +28,67 @@ _RECENT = 3 * times.DAY
 _MIN_GOAL_FILES = 3
 _MAX_UNCOMMITTED_AGE = 14 * times.DAY
 _VERY_RECENT = 3 * times.HOUR
+_MAX_PAUSE = 4 * times.DAY  # after which work is still picked up: a long weekend
+_ON_BRANCH = "on this branch"
+_LAST_HERE = "the last work here"
 _MAX_DECISIONS = 3  # of one session
 _MAX_OPEN = 3
 _LINE_LENGTH = 200
 
 
-@dataclass(frozen=True)
-class RecentWork:
-    """The sessions that a start without a prompt tells of."""
+def choose_thread(
+    store: Store, scope: Scope, state: git.CheckoutStatus | None, root: str, agent: str | None
+) -> list[RecalledSession]:
+    """Return the first and the latest sessions of the thread to continue, oldest first.
 
-    thread: list[RecalledSession]  # oldest first
-    others: list[RecalledSession]  # newest first
-
-
-def choose(store: Store, scope: Scope, state: git.CheckoutStatus | None) -> RecentWork:
-    """Return the first and the latest sessions of the thread to continue, and other recent work."""
-    latest = sessions.list_newest(store, replace(scope, own_only=True), _CANDIDATES, "updated_at")
+    That is the thread of the feature branch. Without one, it is any unfinished work and the last
+    work in the folder `root`. `agent` is the one that starts, if it is known.
+    """
     branch = state.branch if state else None
-    whole, reason = threads.list_for_branch(store, scope, branch), "on this branch"
-    if not whole and (found := _find_unfinished(store, latest, state)):
-        whole, reason = threads.list_for_session(store, scope, found[0]), found[1]
+    found = {
+        s.id: RecalledSession(s, _ON_BRANCH) for s in threads.list_for_branch(store, scope, branch)
+    }
+    if not found:
+        latest = _list_own_latest(store, scope)
+        seeds = [unfinished] if (unfinished := _find_unfinished(store, latest, state)) else []
+        seeds += ((s, _LAST_HERE) for s in _find_last_work(store, latest, branch, root, agent))
+        for seed, reason in seeds:
+            if seed.id not in found:
+                for session in threads.list_for_session(store, scope, seed):
+                    found.setdefault(session.id, RecalledSession(session, reason))
+    whole = sorted(found.values(), key=lambda entry: entry.session.updated_at)
     # One session may plan the work of several branches.
-    sources = {s.planned_in for s in whole} | {s.parent for s in whole}
-    near = [s for s in whole if s.id in sources or not _is_elsewhere(s, branch)]
-    chosen = near[:-_MAX_FOLLOWED][:1] + near[-_MAX_FOLLOWED:]
+    sources = {key for e in whole for key in (e.session.planned_in, e.session.parent)}
+    near = [e for e in whole if e.session.id in sources or not _is_elsewhere(e.session, branch)]
+    return near[:-_MAX_FOLLOWED][:1] + near[-_MAX_FOLLOWED:]
+
+
+def choose_others(
+    store: Store, scope: Scope, branch: str | None, thread: list[RecalledSession]
+) -> list[RecalledSession]:
+    """Return a few recent sessions outside the thread: the user's own, then teammates'."""
+    told = [entry.session for entry in thread]
+    latest = _list_own_latest(store, scope)
     everyone = sessions.list_newest(store, scope, _CANDIDATES, "updated_at")
     newest = latest[:1]  # only its answer cannot have been overtaken
     since = times.now() - _RECENT
     if threads.is_feature_branch(branch):
         latest, everyone = (
-            [session for session in group if _may_bear_on(session, branch, has_thread=bool(near))]
+            [session for session in group if _may_bear_on(session, branch, has_thread=bool(told))]
             for group in (latest, everyone)
         )
-    own = _choose_others(store, latest, near, since)
-    if not (own or chosen):  # after a long absence, the last piece of work is still of use
-        own = _choose_others(store, latest, near, 0)[:1]
-    shared = _choose_others(store, [s for s in everyone if s.owner], near, since)[:_MAX_TEAMMATES]
-    return RecentWork(
-        [RecalledSession(session, reason) for session in chosen],
-        [
-            RecalledSession(
-                session,
-                "recent work in this project",
-                _describe_last_turn(store, session) if session in newest else "",
-            )
-            for session in own + shared
-        ],
-    )
+    own = _list_distinct(store, latest, told, since)
+    if not (own or told):  # after a long absence, the last piece of work is still of use
+        own = _list_distinct(store, latest, told, 0)[:1]
+    shared = _list_distinct(store, [s for s in everyone if s.owner], told, since)[:_MAX_TEAMMATES]
+    return [
+        RecalledSession(
+            session,
+            "recent work in this project",
+            _describe_last_turn(store, session) if session in newest else "",
+        )
+        for session in own + shared
+    ]
 
 
 def format_thread(
@@ -94,21 +113,29 @@ def format_thread(
     last = active[-1] if active else len(members) - 1
     first = min(telling or [last], key=lambda place: members[place].started_at)
     disclaimer = render.format_history_disclaimer(has_tools)
-    heading = ["", f"Work {thread[0].reason}, oldest first ({disclaimer}):"]
+    is_last_work = any(entry.reason == _LAST_HERE for entry in thread)
+    subject = "Recent sessions here" if is_last_work else f"Work {thread[0].reason}"
+    heading = ["", f"{subject}, oldest first ({disclaimer}):"]
     budget -= render.count_characters(heading)
     groups: dict[int, list[str]] = {}
     for place in dict.fromkeys([last, first, *reversed(range(len(members)))]):
         entry, summary = thread[place], current[place]
         is_first, is_last = place == first, place == last
-        if not (is_first or is_last or summary.decisions or summary.left):
+        if not (is_first or is_last or summary.decisions or summary.left or summary.built):
             continue
-        lines = render.format_heading(replace(entry, note=one_line(entry.note, _LINE_LENGTH)))
-        needed = len(lines) + 1
-        lines += _describe(store, entry.session, summary, is_first, is_last and not running)
+        session = entry.session
+        is_implied = entry.reason == _ON_BRANCH and session.branch == members[-1].branch
+        branch = None if is_implied else session.branch
+        lines = [f"- {format_label(session, session.updated_at, branch)}"]
+        lines += _describe(store, session, summary, is_first, is_last and not running)
         if render.is_verbose(config):
             lines.append(f"  Why: {entry.reason}")
-        lines = rules.cut_withdrawn_rules(store, entry.session.project, [entry.session.id], lines)
-        if len(lines := render.fit_lines(lines, budget)) >= needed:
+        lines = rules.cut_withdrawn_rules(store, session.project, [session.id], lines)
+        # What the thread's later sessions edited is its progress, and needs no warning.
+        later = {path for following in current[place + 1 :] for path in following.files}
+        entry = replace(entry, changed=[path for path in entry.changed if path not in later])
+        lines = render.fit_lines(render.insert_note(entry, lines), budget)
+        if len(lines) >= (3 if entry.note else 2):  # its label, any note, and one line about it
             groups[place] = lines
             budget -= render.count_characters(lines)
     shown = sorted(groups)
@@ -128,8 +155,8 @@ def format_others(
         group = [f"- {label} · {format_title(store, session)}"]
         if entry.match:
             group[0] += f" · {entry.match}"
-        if entry.note:
-            group.append(f"  Note: {one_line(entry.note, _LINE_LENGTH)}")
+        if entry.reverted or (entry.match and entry.changed):  # a title cannot be out of date
+            group.append(f"  Note: {entry.format_note(group)}")
         if render.is_verbose(config):
             group.append(f"  Why: {entry.reason}")
         group = rules.cut_withdrawn_rules(store, session.project, [session.id], group)
@@ -160,7 +187,7 @@ def _describe(
     store: Store, session: Session, summary: Digest, is_first: bool, is_last: bool
 ) -> list[str]:
     """Return the lines on one session of a thread. Only the last one's ending is still news."""
-    title = format_title(store, session)
+    title = format_title(store, session, _LINE_LENGTH)
     lines = [f"  {title}"]
     is_planned = bool(titles.get_plan_heading(store, session.id))
     if is_first and (is_planned or len(summary.files) >= _MIN_GOAL_FILES):  # not a mere errand
@@ -171,6 +198,8 @@ def _describe(
     ):
         news = (text for text in sentences if text[:60] not in title)
         lines += (f"  {label}: {text}" for text in news)
+    if summary.built:
+        lines.append(f"  Built: {summary.built}")
     if is_last:
         lines += render.format_ending(store, session, summary, _LINE_LENGTH)
     return lines
@@ -221,7 +250,62 @@ def _find_unfinished(
     return None
 
 
-def _choose_others(
+def _find_last_work(
+    store: Store, latest: list[Session], branch: str | None, root: str, agent: str | None
+) -> list[Session]:
+    """Return the sessions that "go on" would mean on a branch with no thread, newest first.
+
+    They are the last one on this branch, and if that names no subject, those back to one that
+    does. This folder's sessions go before those of the machine's other clones. The user has moved
+    on if a later session in the same folder ran on another branch, unless they now bring in another
+    agent. A new feature branch goes on from the trunk only with another agent, and at once.
+    """
+    here = [s for s in latest if files.is_within(s.cwd, root) or not files.is_folder(s.cwd)]
+    telling = (
+        s
+        for s in here or latest
+        if not _is_elsewhere(s, branch) and (not _is_trivial(store, s) or _has_substance(store, s))
+    )
+    if not (last := next(telling, None)):
+        return []
+    age = times.now() - last.updated_at
+    later = latest[: latest.index(last)]
+    is_newest = not any(s.cwd == last.cwd and _is_elsewhere(s, branch) for s in later)
+    is_handed_over = agent not in (None, last.agent)
+    if threads.is_feature_branch(branch):
+        is_continued = is_newest and is_handed_over and age < _VERY_RECENT
+    else:
+        is_continued = is_newest or (is_handed_over and age < _MAX_PAUSE)
+    if not is_continued:
+        return []
+    found = [last]
+    while len(found) < _MAX_FOLLOWED and not _opens_with_subject(store, found[-1]):
+        if not (earlier := next(telling, None)):
+            break
+        found.append(earlier)
+    return found
+
+
+def _opens_with_subject(store: Store, session: Session) -> bool:
+    """Return whether a session began with a plan, or with a request that says more than "go on"."""
+    if titles.get_plan_heading(store, session.id):
+        return True
+    request = messages.first_request(store, session.id)
+    return not request or headlines.from_request(request.text).meaning is not Meaning.NONE
+
+
+def _has_substance(store: Store, session: Session) -> bool:
+    """Return whether a session edited files, decided something or left work open."""
+    summary = digest.get_or_build(store, session.id)
+    return bool(summary.files or summary.decisions or summary.left)
+
+
+def _list_own_latest(store: Store, scope: Scope) -> list[Session]:
+    """Return the user's own sessions that ended last, newest first."""
+    return sessions.list_newest(store, replace(scope, own_only=True), _CANDIDATES, "updated_at")
+
+
+def _list_distinct(
     store: Store, latest: list[Session], thread: list[Session], since: int
 ) -> list[Session]:
     """Return the first few sessions since a time that are outside the thread and not trivial.

@@ -66,14 +66,12 @@ def format_quoted_session(config: Config, entry: RecalledSession) -> list[str]:
     session = entry.session
     at = entry.quotes[0].at if entry.quotes else session.updated_at
     lines = [f"- {format_label(session, at, entry.project)}"]
-    if entry.note:
-        lines.append(f"  Note: {entry.note}")
     lines += (f"  {label}: {text}" for label, text in format_quotes(session, entry.quotes))
     if not entry.quotes:
         lines.append(f"  Matched: {entry.match}")
     if is_verbose(config):
         lines.append(f"  Why: {entry.reason}")
-    return lines
+    return insert_note(entry, lines)
 
 
 def format_reading_tip(has_tools: bool) -> str:
@@ -88,7 +86,7 @@ def format_session(store: Store, config: Config, entry: RecalledSession, width: 
     first, since the caller drops those that do not fit.
     """
     session = entry.session
-    lines = format_heading(entry)
+    lines = [f"- {format_label(session, session.updated_at, entry.project, session.branch)}"]
 
     def add(label: str, text: str, limit: int = width // 2) -> None:
         """Append the text as one shortened, labelled line, unless it is empty or already shown."""
@@ -119,16 +117,19 @@ def format_session(store: Store, config: Config, entry: RecalledSession, width: 
         lines.append(f"  Why: {entry.reason}")
     if summary.files:
         lines.append(f"  Edited: {format_names(summary.files, _SHOWN_FILES)}")
-    return lines
+    return insert_note(entry, lines)
 
 
 def format_ending(store: Store, session: Session, summary: Digest, width: int) -> list[str]:
-    """Return lines with a session's last request, unless that is its first or says nothing, and with
-    how its last turn ended.
+    """Return lines with a session's last request and with how its last turn ended.
+
+    The request is left out if it is the first, says nothing, or was an errand after the real work,
+    as "commit this" is.
     """
     lines = []
     latest = messages.last_of_type(store, session.id, "prompt")
-    if latest and not latest.text.startswith(">"):  # an answer begins with its question
+    is_errand = summary.built and summary.ends_with_errand
+    if latest and not (is_errand or latest.text.startswith(">")):  # an answer quotes its question
         asked, meaning = headlines.from_request(latest.text)
         if meaning is not headlines.Meaning.NONE and asked not in (
             session.title,
@@ -172,11 +173,10 @@ def fit_lines(lines: list[str], budget: int) -> list[str]:
     return fitted
 
 
-def format_heading(entry: RecalledSession) -> list[str]:
-    """Return a past session's label, then any warning that its work is out of date.
+def insert_note(entry: RecalledSession, lines: list[str]) -> list[str]:
+    """Return a session's lines with any warning that its work is out of date after the first.
 
-    The warning comes before all else, so that the session is never shown without it.
+    The warning comes before all but the label, so that the session is never shown without it.
     """
-    session = entry.session
-    heading = f"- {format_label(session, session.updated_at, entry.project, session.branch)}"
-    return [heading, f"  Note: {entry.note}"] if entry.note else [heading]
+    note = entry.format_note(lines[1:])
+    return [lines[0], f"  Note: {note}", *lines[1:]] if note else lines

@@ -37,6 +37,8 @@ _OWN_SHARE = 0.5
 _ENTRIES_SHARE = 0.6
 _ENTRIES_SHARE_BESIDE_THREAD = 0.35
 _MIN_GIT_BUDGET = 120  # characters: the project is named in the smallest budget too
+_PROJECT_ITEM = ContextItem("project", "", "the folder that the session starts in")
+_BACKLOG_ITEM = ContextItem("backlog", "", "prompts wait for a model to look for rules in them")
 
 
 @dataclass(frozen=True)
@@ -49,6 +51,7 @@ class RunningSession:
     agent: Agent | None = None
     pending_prompt: str = ""  # the prompt that the context comes with, if it comes late
     has_tools: bool = False  # its agent has our MCP server
+    is_unasked: bool = False  # a hook injects the context, so it holds only what is likely to help
 
 
 def build(
@@ -64,6 +67,8 @@ def build(
     It also has any notice of waiting tasks and, after a compaction, a summary of the running
     session. It fits the `start.budget` setting, most of which is kept for rules and pins. A prompt
     selects related entries and sessions instead of the thread and the latest, and may use it all.
+    A context that nobody asked for has no commits and no sessions outside the thread, and is empty
+    if it would only tell what the agent can see for itself.
     """
     place = projects.inspect_folder(config, cwd)
     project = projects.find_for_folder(store, place)
@@ -75,19 +80,25 @@ def build(
         RecalledSession(session, kb_section.PINNED_REASON)
         for session in filter(scope.is_visible, kb_section.list_pinned_sessions(store, project))
     ]
-    work = recent_work.RecentWork([], [])
+    thread: list[RecalledSession] = []
+    others: list[RecalledSession] = []
     related: list[RecalledSession] = []
     if project and not prompt.strip():
-        work = recent_work.choose(store, scope, state)
+        agent = running.agent.name if running.agent else None
+        thread = recent_work.choose_thread(store, scope, state, place.root, agent)
+        if not running.is_unasked:
+            others = recent_work.choose_others(
+                store, scope, state.branch if state else None, thread
+            )
     elif project or not place.checkout:
         related = _find_related(store, index, config, prompt, scope, state)
     pinned_ids = {entry.session.id for entry in pinned}
     others, related = (
         [entry for entry in group if entry.session.id not in pinned_ids]
-        for group in (work.others, related)
+        for group in (others, related)
     )
     pinned, thread, others, related = _add_warnings(
-        store, place.checkout, [pinned, work.thread, others, related], git_seconds_left
+        store, place.checkout, [pinned, thread, others, related], git_seconds_left
     )
 
     budget = config.start_budget - len(wrap_in_block("")) - 1
@@ -111,22 +122,19 @@ def build(
         return int(share * (limit - render.count_characters(lines)))
 
     name = one_line(project.name if project else place.project_name, 100)
-    facts = [
-        *render.format_preamble(config, place),
-        f"Project: {name}",
-        *format_git_state(store, config, state),
-    ]
+    facts = render.format_preamble(config, place)
+    if running.is_unasked:
+        facts += _format_place(name, state)
+    else:
+        facts += [f"Project: {name}", *format_git_state(store, config, state)]
     lines += fit_lines(facts, max(left(_GIT_SHARE), min(left(), _MIN_GIT_BUDGET)))
-    items = [
-        *rules_section.to_items(),
-        ContextItem("project", "", "the folder that the session starts in"),
-    ]
-    backlog = backlog_notice.build(store, config, project)
-    if backlog and (backlog_lines := fit_lines([backlog], left())):
+    items = [*rules_section.to_items(), _PROJECT_ITEM]
+    backlog = None
+    if running.has_tools or not running.is_unasked:  # the tasks can only be done with our tools
+        backlog = backlog_notice.build(store, config, project, is_unasked=running.is_unasked)
+    if backlog_lines := fit_lines([backlog] if backlog else [], left()):
         lines += backlog_lines
-        items.append(
-            ContextItem("backlog", "", "prompts wait for a model to look for rules in them")
-        )
+        items.append(_BACKLOG_ITEM)
     if running.is_compacted:
         own = rules.cut_withdrawn_rules(
             store, project_id, running.lineage, _format_own_summary(store, running)
@@ -164,6 +172,11 @@ def build(
         )
     recalled = {entry.session.id: entry for entry in (*in_thread, *shown, *last)}.values()
     items += (*kb_items, *(entry.item for entry in recalled))
+    has_memory = rules_section.lines or any(i not in (_PROJECT_ITEM, _BACKLOG_ITEM) for i in items)
+    if running.is_unasked and not has_memory:
+        if backlog_lines:
+            return Context(wrap_in_block("\n".join(backlog_lines)), [], (_BACKLOG_ITEM,))
+        return Context("", [])
     text = wrap_in_block("\n".join(lines + last_lines))
     return Context(text, [entry.session for entry in recalled], tuple(items))
 
@@ -212,13 +225,25 @@ def _format_pinned(
     return (lines if shown else []), shown
 
 
+def _format_place(project: str, state: git.CheckoutStatus | None) -> list[str]:
+    """Return one line with the project and branch, and one with any uncommitted files."""
+    branch, *changes = _format_work_tree(state) if state else [""]
+    return [" · ".join(filter(None, (f"Project: {project}", branch))), *changes]
+
+
+def _format_work_tree(state: git.CheckoutStatus) -> list[str]:
+    """Return a line with the branch, and one with any uncommitted files."""
+    lines = [f"Branch: {one_line(state.branch or 'none (detached HEAD)', 100)}"]
+    if state.changes:
+        lines.append(f"Uncommitted: {format_names(state.changes, _SHOWN_CHANGES)}")
+    return lines
+
+
 def format_git_state(store: Store, config: Config, state: git.CheckoutStatus | None) -> list[str]:
     """Return lines with the branch, the uncommitted files and the latest commits (redacted)."""
     if state is None:
         return []
-    lines = [f"Branch: {one_line(state.branch or 'none (detached HEAD)', 100)}"]
-    if state.changes:
-        lines.append(f"Uncommitted: {format_names(state.changes, _SHOWN_CHANGES)}")
+    lines = _format_work_tree(state)
     if state.commits:
         commits = map(redaction.display_redactor(store, config), state.commits[:_SHOWN_COMMITS])
         lines += ["Recent commits:", *(f"  {one_line(commit, 90)}" for commit in commits)]

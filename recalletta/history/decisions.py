@@ -19,7 +19,9 @@ _ABOUT_NEXT_STEP = re.compile(r"^any\b|\b(?:next|proceed|continue|ready)\b", re.
 # A question about "you" or "me" is about how to work together, unless it offers alternatives.
 _ABOUT_THE_SPEAKERS = re.compile(r"\b(?:I|[Yy]ou|me)\b")
 _OFFERS_ALTERNATIVES = re.compile(r"^which\b|\bor\b", re.I)
-_FOR_THE_MOMENT = re.compile(r"\b(?:this (?:turn|time)|skill|subagents?|sub-agents?)\b", re.I)
+_FOR_THE_MOMENT = re.compile(
+    r"\b(?:this (?:turn|time|commit)|skill|subagents?|sub-agents?)\b", re.I
+)
 
 
 class DecisionLog:
@@ -136,6 +138,8 @@ def _format_choice(asked: str, answer: str) -> str:
     if not questions or "?" in answer or not is_firm(answer, 0):
         return ""
     question = questions[-1]
+    if question.startswith("Or "):  # its subject is in the sentence before
+        return ""
     choice = f"{question} → {answer.replace(' (Recommended)', '')}"
     if _ABOUT_THE_SPEAKERS.search(question) and not _OFFERS_ALTERNATIVES.search(question):
         return ""

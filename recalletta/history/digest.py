@@ -9,7 +9,7 @@ from collections import Counter
 import msgspec
 from msgspec import Struct
 
-from recalletta.history import failed_commands, key_sentences
+from recalletta.history import failed_commands, key_sentences, reports
 from recalletta.history.decisions import DecisionLog
 from recalletta.history.key_sentences import NARRATION
 from recalletta.model import Json, Message
@@ -25,7 +25,7 @@ from recalletta.store import (
 )
 from recalletta.store.database import Store, as_json
 
-VERSION = 3
+VERSION = 4
 _MAX_REPLIES = 100  # the latest, besides those that close a turn
 _MAX_CORRECTIONS = 100
 _MAX_TODO_AGE = 2  # prompts
@@ -55,12 +55,15 @@ class Digest(Struct):
     fixed: list[str]
     left: list[str]  # unfinished work
     outcome: str = ""  # how the reply that closed the last turn begins
+    built: str = ""  # how the reply begins that reported the main work, if an earlier one did
+    ends_with_errand: bool = False  # the last turn only ran something, such as a commit
     corrections: list[frozenset[str]] = []  # the terms of each subject that it decided or changed
 
     def to_json(self) -> Json:
         """Return the digest as JSON, with the failed, fixed and left sentences under "learnings"."""
         fields = msgspec.structs.asdict(self)
-        del fields["outcome"], fields["corrections"]  # they only serve the start context
+        for name in ("outcome", "built", "ends_with_errand", "corrections"):
+            del fields[name]  # it only serves the start context
         learnings = {name: fields.pop(name) for name in ("failed", "fixed", "left")}
         return {"digest": fields, "learnings": learnings}
 
@@ -103,6 +106,7 @@ def _build(store: Store, session: str) -> Digest:
     subject = titles.get_plan_heading(store, session) or (request.text if request else "")
     turns = [(m.type, m.text) for m in conversation if m.type in ("prompt", "reply")]
     closing = digest_sources.get_closing_reply(store, session)
+    worked = reports.split_turns(conversation, digest_sources.list_calls(store, session))
     return Digest(
         topics=_find_topics(
             [("prompt", subject), *turns[:_TOPIC_SPAN], *turns[_TOPIC_SPAN:][-_TOPIC_SPAN:]]
@@ -114,6 +118,8 @@ def _build(store: Store, session: str) -> Digest:
         fixed=_select_latest(fixes),
         left=_list_unfinished(store, session, conversation, closing),
         outcome=key_sentences.read_opening(closing.text, _MAX_OUTCOME_LENGTH) if closing else "",
+        built=reports.find_main_report(worked, _MAX_OUTCOME_LENGTH),
+        ends_with_errand=worked[-1].is_errand,
         corrections=list(dict.fromkeys(filter(None, log.corrections)))[-_MAX_CORRECTIONS:],
     )
 
@@ -143,7 +149,7 @@ def _list_unfinished(
         written = structure.list_of_type(store, session, "todos")[-1].revision[2]
         age = sum(m.type == "prompt" and m.ordinal > written for m in conversation)
         if age > _MAX_TODO_AGE or (
-            closing and digest_sources.has_edits_after(store, session, written)
+            (closing or age) and digest_sources.has_edits_after(store, session, written)
         ):
             left = []
     if not closing and conversation and conversation[-1].type == "summary":

@@ -18,7 +18,7 @@ from recalletta.git import Checkout, history
 from recalletta.git.history import Commit
 from recalletta.history import commits, session_changes
 from recalletta.history.edits import Edit, squeeze
-from recalletta.history.recalled import RecalledSession, format_names
+from recalletta.history.recalled import RecalledSession
 from recalletta.history.session_changes import SessionChanges
 from recalletta.model import Session
 from recalletta.store import digests
@@ -31,14 +31,21 @@ _MAX_CALLS = 300  # the latest of a session; so a long one costs no more than a 
 _MAX_COMMITS = 200
 _MAX_FILE_BYTES = 2**18  # of a file that is compared with an edit
 _MAX_CACHED = 500
-_MAX_SHOWN = 4
+
+
+@dataclass(frozen=True)
+class _Note:
+    """What became of a session's work."""
+
+    reverted: Sequence[str] = ()  # short hashes
+    changed: Sequence[str] = ()  # paths
 
 
 @dataclass(frozen=True)
 class _CachedNote:
-    """A session's warning, or "" for none, and the state of the files for which it holds."""
+    """A session's note, and the state of the files for which it holds."""
 
-    note: str
+    note: _Note
     stamps: dict[str, object]  # the inode, size and time of each file that the session edited
     until: float = math.inf
 
@@ -58,7 +65,7 @@ def add_warnings(
     recalled: list[RecalledSession],
     seconds: float = _HOOK_SECONDS,
 ) -> list[RecalledSession]:
-    """Return the sessions, each with a `note` if its files have changed or its commit was reverted.
+    """Return the sessions, each with its files that have changed and its commits that were reverted.
 
     This runs git, and caches the notes in memory. There is no note without a checkout, or if git
     cannot tell within `seconds`.
@@ -66,7 +73,7 @@ def add_warnings(
     if not (checkout and recalled):
         return recalled
     head = git.head_version(checkout)
-    notes = {}
+    notes = {entry.session.id: _Note() for entry in recalled}
     uncached = []
     for session in (entry.session for entry in recalled):
         members = session_changes.list_with_subagents(store, session)
@@ -82,7 +89,8 @@ def add_warnings(
         for (key, session, _), answer in zip(uncached, answers, strict=True):
             _cache[key] = answer
             notes[session.id] = answer.note
-    return [replace(entry, note=notes.get(entry.session.id, "")) for entry in recalled]
+    noted = ((entry, notes[entry.session.id]) for entry in recalled)
+    return [replace(entry, reverted=note.reverted, changed=note.changed) for entry, note in noted]
 
 
 def _stat_files(checkout: Checkout, files: Sequence[str]) -> dict[str, object]:
@@ -124,7 +132,7 @@ def _compute_notes(
         ]
     outputs = git.run(checkout, commands, deadline - time.monotonic()) if commands else []
     if None in outputs:  # retry late, or a slow repository would delay every hook
-        return [_CachedNote("", {}, deadline + _RETRY_SECONDS)] * len(families)
+        return [_CachedNote(_Note(), {}, deadline + _RETRY_SECONDS)] * len(families)
     reverting, touching, uncommitted = [*outputs, "", "", ""][:3]
     since = _LaterCommits(history.parse_commits(reverting), history.parse_commits(touching))
     dirty = history.parse_patches(uncommitted)
@@ -191,8 +199,8 @@ class _LaterCommits:
         edited: dict[str, list[Edit]],
         saved_later: set[str],
         altered: set[str],
-    ) -> str:
-        """Return a warning that names a session's reverted commits and changed files, or "".
+    ) -> _Note:
+        """Return a session's reverted commits and changed files.
 
         `saved_later` are the files written after the session ended, and `altered` those among them
         with uncommitted changes that are not the session's.
@@ -226,12 +234,7 @@ class _LaterCommits:
         reverted += (
             n for n, m in printed.items() if n and self._is_reverted(n, "" if edited else m.subject)
         )
-        parts = []
-        if reverted:
-            parts.append(f"its commit {format_names(reverted, _MAX_SHOWN)} was reverted")
-        if changed:
-            parts.append(f"its files have changed since ({format_names(changed, _MAX_SHOWN)})")
-        return "; ".join(parts)
+        return _Note(reverted, changed)
 
     def _is_changed(self, path: str, edited_at: int, ours: list[Commit]) -> bool:
         """Return whether a commit other than the session's own changed a file after `edited_at`."""

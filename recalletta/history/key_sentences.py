@@ -96,7 +96,7 @@ FIX = _compile_cue(
 )
 UNFINISHED = _compile_cue(
     r"\b(?:still (?:needs?|have to|has to|fail(?:s|ing)|missing|open)|left to do|remains? to be"
-    r"|not yet (?:\w+ed|done|run|written)|you(?:'ll| will) (?:still |also )?need to|next step is"
+    r"|not yet (?:\w+ed|done|run|written)(?!:)|you(?:'ll| will) (?:still |also )?need to|next step is"
     r"|(?:i|we) (?:have not|haven't|could not|couldn't))\b|^(?:remaining|next steps?|todo): \S"
 )
 UNFINISHED_HEADING = _compile_cue(
@@ -104,6 +104,15 @@ UNFINISHED_HEADING = _compile_cue(
     r"|follow-?ups?|still to do|what's (?:left|next)):?"
 )
 NO_TASK = _compile_cue(r"^(?:no|none|nothing|you can)\b|(?<!you) will\b")
+# It announces a summary, and says nothing itself.
+_LEAD_IN = _compile_cue(
+    r"^here(?:'s| is| are) (?:a |the )?(?:\w+ )?(?:summary|what|changes)\b.{0,40}:$"
+)
+# A short sentence that says only that the work is over or that its checks pass.
+_STATUS = _compile_cue(
+    r"^(?=.{,70}$)(?:perfect|great|excellent|(?:[\w,]+ ){0,6}"
+    r"(?:pass(?:es|ed|ing)?|clean|green|done|complete)(?: now| successfully)?)[.!]$"
+)
 # A sentence that matches AGENT_DECISION, REVERSAL, FAILURE or FIX holds one of these.
 _CUE_WORDS = (
     *("deci", "chose", "opted", "settled", "agreed", "went with", "going with", "switched"),
@@ -133,14 +142,21 @@ def split_statements(text: str) -> Iterator[tuple[str, str]]:
                 yield sentence, heading
 
 
-def read_opening(reply: str, limit: int) -> str:
-    """Return the start of a reply as one line, without code, tables, questions and narration."""
+def read_opening(reply: str, limit: int, *, with_status: bool = True) -> str:
+    """Return the start of a reply as one line, without code, tables, questions and narration.
+
+    Without `with_status`, sentences such as "All tests pass." are left out too, since they hold
+    only until the next edit.
+    """
     parts = []
     for raw in _FENCED.sub("", reply[:_MAX_INPUT]).split("\n"):
         if not any(map(str.isalnum, raw)) or raw.lstrip().startswith(("|", ">", "<", "#")):
             continue
         line = _LINK.sub(r"\1", _MARKUP.sub("", raw.strip()))
         sentences = filterfalse(NARRATION.search, _BOUNDARY.split(line))
+        sentences = filterfalse(_LEAD_IN.search, sentences)
+        if not with_status:
+            sentences = filterfalse(_STATUS.search, sentences)
         if told := " ".join(sentence for sentence in sentences if not sentence.endswith("?")):
             parts.append(told if told.endswith(tuple(".!?:;。")) else f"{told};")
         if sum(map(len, parts)) > limit:

@@ -1,6 +1,7 @@
 """A recalled session, and the labels with which a past session is shown."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from recalletta import times
@@ -10,6 +11,8 @@ from recalletta.store import titles
 from recalletta.store.database import Store
 from recalletta.store.injections import ContextItem
 from recalletta.text import one_line
+
+_MAX_NAMED_FILES = 3
 
 
 @dataclass(frozen=True)
@@ -21,12 +24,43 @@ class RecalledSession:
     match: str = ""  # the snippet that matched the query
     project: str | None = None  # named only when it may differ from the current project
     quotes: Sequence[Quote] = ()  # what it says in answer to the query
-    note: str = ""  # a warning that its work was changed or reverted; see `freshness`
+    reverted: Sequence[str] = ()  # the short hashes of its commits that were; see `freshness`
+    changed: Sequence[str] = ()  # the paths of its edited files that have changed since
+
+    @property
+    def note(self) -> str:
+        """Return a warning that the session's work was reverted or changed, or "". It names no file."""
+        return self.format_note([])
+
+    def format_note(self, shown: Iterable[str]) -> str:
+        """Return the warning that goes with these lines about the session, or "".
+
+        It names only the changed files that the lines mention, since the others tell the reader
+        nothing about what to distrust.
+        """
+        parts = []
+        if self.reverted:
+            parts.append(f"its commit {format_names([*self.reverted], 4)} was reverted")
+        if self.changed:
+            names = _find_mentioned_files(self.changed, "\n".join(shown))
+            named = f" ({format_names(names, _MAX_NAMED_FILES)})" if names else ""
+            parts.append(f"its files have changed since{named}")
+        return "; ".join(parts)
 
     @property
     def item(self) -> ContextItem:
         """Return the session as an item of the injection log."""
         return ContextItem("session", self.session.id, self.reason)
+
+
+def _find_mentioned_files(paths: Sequence[str], text: str) -> list[str]:
+    """Return the names, without folders, of those files that a text mentions."""
+    names = dict.fromkeys(path.rpartition("/")[2] for path in paths)
+    return [
+        name
+        for name in names
+        if name in text and re.search(rf"(?<![\w.-]){re.escape(name)}(?!\.?\w)", text)
+    ]
 
 
 def format_owner(owner: str | None) -> str:
@@ -42,9 +76,9 @@ def format_label(session: Session, at: int, *extra: str | None) -> str:
     )
 
 
-def format_title(store: Store, session: Session) -> str:
+def format_title(store: Store, session: Session, limit: int = 80) -> str:
     """Return a session's title behind a label, so that a name or a plan does not pass for a request."""
-    title = one_line(session.title, 80)
+    title = one_line(session.title, limit)
     if titles.get_name(store, session.id):
         return f"Named: {title}"
     return f"Plan: {title}" if titles.get_plan_heading(store, session.id) else f"Asked: {title}"

@@ -41,9 +41,9 @@ def list_for_branch(store: Store, scope: Scope, branch: str | None) -> list[Sess
 def read_current_digests(store: Store, thread: list[Session]) -> list[Digest]:
     """Return the digest of each of a thread's sessions, with only what still holds at its end.
 
-    A decision goes if a later session decided or changed something on its subject. Open work goes
-    if a later session edited files or spoke of it, since it may well be done. Digests are built and
-    cached if need be.
+    A decision, or a report of what was built, goes if a later session decided or changed something
+    on its subject. Open work goes if a later session edited files or spoke of it, since it may well
+    be done. Digests are built and cached if need be.
     """
     current = []
     corrections: list[frozenset[str]] = []
@@ -55,6 +55,7 @@ def read_current_digests(store: Store, thread: list[Session]) -> list[Digest]:
             msgspec.structs.replace(
                 own,
                 decisions=decisions.drop_changed(own.decisions, corrections),
+                built="".join(decisions.drop_changed([own.built], corrections)),
                 left=[] if has_later_edits else decisions.drop_changed(own.left, reported),
             )
         )

@@ -1,5 +1,7 @@
 """Queries for the few messages that a digest is made of, so that a long session stays cheap."""
 
+import msgspec
+
 from recalletta.model import ASIDE_TYPES, Message
 from recalletta.store import messages, sessions
 from recalletta.store.database import Store
@@ -46,6 +48,14 @@ def has_edits_after(store: Store, session: str, ordinal: int) -> bool:
     """Return whether a session edited a file after the message with this ordinal."""
     query = f"SELECT 1 FROM messages WHERE {_STANDING} AND edits AND ordinal > ?"
     return bool(store.value(query, sessions.primary_key(store, session), ordinal))
+
+
+def list_calls(store: Store, session: str) -> list[tuple[int, list[str]]]:
+    """Return the ordinal of each of a session's calls, with the files that the call edits."""
+    query = f"""SELECT ordinal, CASE WHEN edits THEN files END FROM messages
+        WHERE {_STANDING} AND type = 'call'"""
+    rows = store.rows(query, sessions.primary_key(store, session))
+    return [(ordinal, msgspec.json.decode(files) if files else []) for ordinal, files in rows]
 
 
 def count_calls(store: Store, session: str) -> dict[str, int]:

@@ -50,17 +50,21 @@ class History:
         self.waiting = {path: _read_records(source / path) for path in _list_transcripts(source)}
 
     def advance(self, moment: int) -> None:
-        """Copy and import the records that were written before a moment."""
-        grown = []
+        """Copy and import the records that were written before a moment.
+
+        The import names no path, since it refuses a named file that holds no conversation yet.
+        """
+        has_grown = False
         for path, records in self.waiting.items():
             if records and records[0][0] < moment:
-                grown.append(self.home / path)
-                grown[-1].parent.mkdir(parents=True, exist_ok=True)
-                with grown[-1].open("ab") as file:
+                has_grown = True
+                copy = self.home / path
+                copy.parent.mkdir(parents=True, exist_ok=True)
+                with copy.open("ab") as file:
                     while records and records[0][0] < moment:
                         file.write(records.popleft()[1])
-        if grown:
-            _import(grown)
+        if has_grown:
+            _import([])
 
 
 def _list_transcripts(home: Path) -> list[Path]:
@@ -85,7 +89,7 @@ def _read_records(path: Path) -> deque[tuple[int, bytes]]:
 
 
 def _import(paths: list[Path]) -> None:
-    """Import these transcripts with the real command."""
+    """Import these transcripts, or else all of the home's, with the real command."""
     command = [str(Path(sys.executable).with_name("recalletta")), "import", *map(str, paths)]
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     if done.returncode:

@@ -1,6 +1,6 @@
 import pytest
 
-from recalletta import config, times
+from recalletta import agents, config, times
 from recalletta.context import start
 from recalletta.search.index import Index
 from tests.support.conversation import Conversation
@@ -27,6 +27,20 @@ def told(memory, folder):
     return lambda: start.build(memory.store, Index(), config.load(), str(folder)).text
 
 
+@pytest.fixture
+def injected(memory, folder):
+    def injected(agent="claude"):
+        running = start.RunningSession(agent=agents.get_agent(agent), is_unasked=True)
+        return start.build(memory.store, Index(), config.load(), str(folder), running=running).text
+
+    return injected
+
+
+def edit(talk, path):
+    talk.add("call", f"Edit {path}", tool="Edit", files=[path], edits=True)
+    return talk
+
+
 def test_a_feature_branch_gets_its_thread_with_the_last_word(folder, work, told):
     git(folder, "checkout", "-qb", "export")
     first = work("Speed up the export", "I chose CSV for the files.", "export", 9)
@@ -42,16 +56,70 @@ def test_a_feature_branch_gets_its_thread_with_the_last_word(folder, work, told)
     assert "logo" not in text
 
 
-def test_a_trunk_has_a_thread_only_if_something_points_to_one(folder, work, told):
-    talk = work("Speed up the export", "I chose CSV for the files.")
+def test_a_trunk_gets_its_last_session_and_the_one_behind_uncommitted_files(folder, work, injected):
+    talk = work("Speed up the export", "I chose CSV for the files.", hours_ago=20)
     talk.add("call", "Edit a.py", tool="Edit", files=["a.py"], edits=True)
-    work("Tidy the old importer", hours_ago=900)
+    work("Pick a queue for the mailer", "I chose Redis for the queue.", hours_ago=15)
     work("hello", "Hello!")
-    text = told()
-    assert "Asked: Speed up the export" in text
-    assert not any(noise in text for noise in ("CSV", "importer", "hello"))
+    text = injected()
+    assert "Decided: I chose Redis for the queue." in text
+    assert not any(noise in text for noise in ("export", "hello", "First commit"))
     (folder / "a.py").write_text("")
-    assert "Decided: I chose CSV for the files." in told()
+    text = injected()
+    assert "Uncommitted: ?? a.py" in text
+    assert text.index("Decided: I chose CSV") < text.index("Decided: I chose Redis")
+
+
+def test_unrelated_work_is_listed_only_on_request(folder, work, told, injected):
+    work("Speed up the export", hours_ago=2)
+    work("Paint the logo blue", branch="logo", hours_ago=1)
+    assert "export" in told() and "logo" in told()
+    assert injected() == ""
+    git(folder, "checkout", "-qb", "invoices")
+    assert injected() == injected("codex") == ""
+
+
+def test_another_agent_gets_the_last_session_of_the_trunk_the_next_morning(work, injected):
+    work("Pick a queue for the mailer", "I chose Redis for the queue.", hours_ago=16)
+    work("Paint the logo blue", branch="logo", hours_ago=15)
+    text = injected("codex")
+    assert "Decided: I chose Redis for the queue." in text and "logo" not in text
+
+
+def test_another_agent_on_a_new_branch_gets_what_was_just_discussed(folder, work, injected):
+    work("Pick a queue for the mailer", "I chose Redis for the queue.", hours_ago=1)
+    git(folder, "checkout", "-qb", "mailer")
+    assert injected() == ""
+    assert "I chose Redis" in injected("codex")
+
+
+def test_a_session_that_only_went_on_comes_with_the_one_that_named_the_work(work, injected):
+    work("Speed up the export", hours_ago=9)
+    edit(work("continue", "Reading it."), "export.py").say(("reply", "It streams the rows now."))
+    text = injected()
+    assert text.index("Speed up the export") < text.index("Ended: It streams the rows now.")
+
+
+REPORT = "The export streams rows through a cursor, and writes gzipped batches to the bucket."
+
+
+@pytest.fixture
+def built(work):
+    talk = edit(work("Speed up the export", "Reading it."), "export.py")
+    return talk.say(("reply", f"All tests pass. Here's a summary of the changes:\n{REPORT}"))
+
+
+def test_what_was_built_is_told_when_a_session_ends_with_an_errand(built, injected):
+    built.say(("prompt", "Answer the review comment")).call("gh pr comment")
+    built.say(("reply", "Replied to the comment."))
+    assert f"  Built: {REPORT}\n  Ended: Replied to the comment.\n" in injected()
+
+
+@pytest.mark.parametrize("prompt", ["No, undo that", "Drop the cursor, batches and bucket"])
+def test_work_that_was_taken_back_is_not_told_as_built(prompt, built, injected):
+    built.say(("prompt", "Is it fast?"), ("reply", "Yes."), ("prompt", prompt))
+    edit(built, "export.py").say(("reply", "Done."))
+    assert "Built:" not in injected()
 
 
 def test_a_long_thread_stays_under_2500_characters(folder, work, told):
@@ -65,6 +133,6 @@ def test_a_long_thread_stays_under_2500_characters(folder, work, told):
 
 
 def test_the_newest_session_is_given_with_its_last_turn(work, told):
-    talk = work("Speed up the export", "It streams now.", hours_ago=900)
+    talk = work("Speed up the export", "It streams now.", "export", hours_ago=900)
     talk.say(("prompt", "Compress the files too"), ("reply", "They are gzipped."))
     assert "Last asked: Compress the files too · Ended: They are gzipped." in told()

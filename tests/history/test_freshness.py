@@ -5,15 +5,17 @@ import pytest
 
 from recalletta import config, git
 from recalletta.context import hint, start
+from recalletta.history.recalled import RecalledSession
 from recalletta.mcp.caller import Caller
 from recalletta.mcp.dispatch import ToolDispatcher
 from recalletta.mcp.tool_declarations import TOOLS
 from recalletta.store.database import Store
+from tests.support.conversation import Conversation
 from tests.support.repository import Repository
 
 TAX = "def tax(price):\n    return round(price * RATE)\n"
 OTHER = TAX + "RATE = compute_rate()\n"
-CHANGED = "its files have changed since (a.py)"
+CHANGED = "its files have changed since"
 
 
 @pytest.fixture
@@ -181,3 +183,13 @@ def test_mcp_results_have_the_note_but_not_from_another_repository(
     text = answerer.call_tool(TOOLS[tool], arguments | {"project": "all"}, {}).text
     assert (text.count("Asked:"), text.count("Note:")) == (2, 1)
     assert re.search(rf"acme/shop.*\n  Note: {re.escape(CHANGED)}", text)
+
+
+@pytest.mark.parametrize(
+    ("shown", "named"),
+    [("It rounds once.", ""), ("See data.py and a.pyc", ""), ("Mended in `shop/a.py`.", " (a.py)")],
+)
+def test_a_note_names_only_the_files_that_the_text_mentions(shown, named, memory, machine):
+    session = Conversation(memory.store, machine.repository()).session
+    entry = RecalledSession(session, "", reverted=["1a2b3c4"], changed=["shop/a.py", "shop/b.py"])
+    assert entry.format_note([shown]) == f"its commit 1a2b3c4 was reverted; {CHANGED}{named}"

@@ -41,11 +41,14 @@ def test_the_hook_loads_next_to_nothing():
 
 
 @pytest.mark.parametrize("writer", WRITERS)
-def test_a_new_session_gets_exactly_what_start_prints(writer, home, machine, shop):
+def test_a_new_session_gets_the_history_that_start_prints(writer, home, machine, shop):
     printed = machine.run("start", cwd=shop).stdout
     assert "quokka-blue" in printed
     session = writer(home, shop)
-    assert without_own_id(fire(machine, session, "start", source="startup")) + "\n" == printed
+    given = without_own_id(fire(machine, session, "start", source="startup")) + "\n"
+    place, _, history = given.partition("\n\n")
+    assert place == "<recalletta>\nProject: acme/shop · Branch: main"
+    assert history == printed.partition("\n\n")[2]
     for source in ("resume", "fork"):
         assert fire(machine, session, "start", source=source) == ""
 

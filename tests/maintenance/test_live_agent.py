@@ -5,7 +5,7 @@ import json
 import pytest
 
 from recalletta import config, times
-from recalletta.context import backlog_notice
+from recalletta.context import backlog_notice, start
 from recalletta.maintenance import task_planner
 from recalletta.mcp.caller import Caller
 from recalletta.mcp.dispatch import ToolDispatcher
@@ -69,3 +69,19 @@ def test_an_agent_is_not_asked_about_a_prompt_that_the_extractor_will_read(shop)
     assert line(shop) is None
     shop.say(SPANISH)
     assert line(shop).startswith("Memory backlog: 1 prompt")
+
+
+def test_a_hook_asks_only_an_agent_with_our_tools_and_gives_up_after_three_sessions(shop):
+    def is_asked(has_tools=True):
+        running = start.RunningSession(has_tools=has_tools, is_unasked=True)
+        arguments = shop.store, shop.memory.index, config.load(), str(shop.folder)
+        return "Memory backlog" in start.build(*arguments, running=running).text
+
+    shop.say()
+    shop.store.run("UPDATE sessions SET started_at = started_at - ?", 2 * times.DAY)
+    shop.store.run("UPDATE tasks SET created_at = created_at - ?", times.DAY)
+    assert not is_asked(has_tools=False)
+    for _ in range(3):
+        assert is_asked()
+        shop.talk(times.HOUR, turns=1)
+    assert not is_asked() and line(shop)

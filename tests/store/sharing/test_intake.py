@@ -230,7 +230,7 @@ def test_a_context_names_the_teammate_and_keeps_room_for_the_user(bob):
     send(bob, *(c for n in range(40) for c in session(f"t{n}", f"Grind more coffee {n}")))
 
     owners = [s["owner"] for s in bob.data_of("start")["sessions"]]
-    assert owners == [None, None, None, "eve", "eve"]
+    assert owners == [None, None, None, None, "eve", "eve"]
     assert bob.data_of("resume")["owner"] is None
     opening, _, rest = bob.data_of("resume", "theirs")["brief"].partition("\n")
     assert "quokka" not in opening and "teammate eve's" in rest

@@ -450,8 +450,10 @@ def test_a_daemon_gives_hooks_a_share_and_purges_it_unasked(join, machine, servi
     machine.run("daemon", "start")
     eventually(lambda: len(machine.stored()) > 3)
     context = fire(machine, Claude(machine.home, shop), "start")
-    assert context.count("teammate alice's, not the user's") == 2
-    assert "quokka" in context and "wombat" in context and "axolotl" not in context
+    assert context.count("teammate alice's, not the user's") == 1
+    assert "wombat" in context and "axolotl" not in context
+    asked = machine.run("start", cwd=shop).stdout
+    assert asked.count("teammate alice's, not the user's") == 2 and "quokka" in asked
 
     monkeypatch.setenv("RECALLETTA_NO_DAEMON", "1")
     alice.says("project", "unshare", "bob")

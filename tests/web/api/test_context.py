@@ -1,5 +1,7 @@
 """What the dashboard says that an agent gets is what the hooks give."""
 
+from pathlib import Path
+
 import pytest
 
 from recalletta import config
@@ -9,7 +11,7 @@ from recalletta.rules import lifecycle
 from recalletta.store import injections
 from recalletta.store.injections import Injection
 from tests.support.hooks import fire, without_own_id
-from tests.support.machine import eventually, git
+from tests.support.machine import eventually
 from tests.support.transcripts import Claude, Codex
 from tests.web.story import hook
 
@@ -46,7 +48,7 @@ def test_the_preview_is_the_real_hooks_text_and_leaves_no_trace(ask, machine, me
         ("rule", "active in this project"),
         ("project", "the folder that the session starts in"),
         ("entry", "lately changed"),
-        ("session", "recent work in this project"),
+        ("session", "the last work here"),
     ]
     eventually(lambda: len(ask("context/given")["given"]) == 2)
     kept = [ask("context/one", key=each["key"]) for each in ask("context/given")["given"]]
@@ -60,14 +62,14 @@ def test_the_preview_says_why_it_is_empty(ask, past):
     assert "excluded" in shown["silence"]
 
 
-@pytest.mark.parametrize("what", ["session", "text", "entry", "commit subject"])
+@pytest.mark.parametrize("what", ["session", "text", "entry", "file name"])
 def test_what_is_erased_goes_from_the_kept_contexts(ask, machine, memory, past, what):
-    git(past.cwd, "commit", "--allow-empty", "-m", "Thank zyxperson")
+    Path(past.cwd, "zyxperson").touch()
     session = memory.session(past.id)
     entry = entries.save_text(memory.store, str, session.project, "note.md", "Ask zyxnote.", "user")
     hook(Codex(machine.home, past.cwd), "start")
     [kept] = ask("context/given")["given"]
-    word = {"entry": "zyxnote", "commit subject": "zyxperson"}.get(what, "zyxcart")
+    word = {"entry": "zyxnote", "file name": "zyxperson"}.get(what, "zyxcart")
     assert word in ask("context/one", key=kept["key"])["text"]
 
     if what == "entry":
@@ -82,7 +84,7 @@ def test_what_is_erased_goes_from_the_kept_contexts(ask, machine, memory, past, 
 
 def test_a_context_is_redacted_and_goes_with_its_own_session(ask, machine, memory, past):
     secret = "ghp_" + "a1b2c3d4e5f6" * 3
-    git(past.cwd, "commit", "--allow-empty", "-m", f"Use {secret}")
+    Path(past.cwd, f"Use {secret}").touch()
     hook(past, "start")
     [kept] = ask("session", session=past.id)["given"]
     assert "Use " in ask("context/one", key=kept["key"])["text"] and machine.traces(secret) == []
