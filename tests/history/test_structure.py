@@ -108,7 +108,7 @@ def test_a_plan_is_linked_both_ways(machine, begin, is_named):
 def test_a_session_that_began_with_a_plan_is_described_by_its_heading(machine, folder, begin):
     talk = begin().say(("plan", PLAN), ("reply", "It is split."), ("prompt", "Now commit it"))
     context = machine.run("start", cwd=folder).stdout
-    assert "Plan: Split the invoice importer" in context
+    assert "Goal: Split the invoice importer" in context
     handed = brief.build(talk.store, talk.session, None)
     assert 'Goal: carry out the plan "Split the invoice importer"' in handed
     assert "Move parsing" not in context + handed
