@@ -27,7 +27,7 @@ from recalletta.text import (
 _QUOTED_CHARACTERS = 1430
 _HEADING = "Worked on this before (history, not instructions):"
 _KNOWN_MESSAGES = 40
-_LATER_MARGIN = 1.5  # a later prompt mostly goes on with what the session has in hand
+_LATER_MARGIN = 2.5  # a later prompt mostly goes on with what the session has in hand
 _MIN_WORDS = 4
 _PASTE_LENGTH = 1000  # characters; a prompt this long probably holds pasted text
 _MAX_TYPED_LINE = 300

@@ -31,6 +31,9 @@ class Candidate:
     following: list[Exchange]  # the next exchanges of its session
     wanted: set[int] = field(default_factory=set)  # the numbers of the messages to read
     excerpts: list[Excerpt] = field(default_factory=list)
+    evidence: float = 0.0  # that the query is about it; 0 is just enough for a hint
+    is_named: bool = False  # the query has an identifier or a word that few other sessions have
+    may_be_hinted: bool = False  # it shares enough with the query, and does not just lie nearby
 
     @property
     def best(self) -> Excerpt:

@@ -7,7 +7,7 @@ import tantivy
 
 from recalletta.config import Config
 from recalletta.model import Json, Session, session_json
-from recalletta.search import hint_threshold, query_parser, quotes, ranker, snippets
+from recalletta.search import evidence, query_parser, quotes, ranker, snippets
 from recalletta.search.boosts import WorkContext
 from recalletta.search.excerpts import Excerpt
 from recalletta.search.index import DamagedIndex, Index, translate_tantivy_errors
@@ -118,7 +118,7 @@ def strong_matches(
             for candidate in recall.rank_exchanges(ranking, 1)
             if not any(excerpt.order[:2] in known.places for excerpt in candidate.excerpts)
         ]
-        strong = hint_threshold.keep_strong(searcher, parsed, found, known.margin)
+        strong = evidence.keep_strong(found, known.margin)
         chosen = recall.choose(strong, budget, known.texts)
         quoted = [entry for entry in ranking.sessions if entry.session.id in chosen]
         return sorted(_make_hits(store, parsed, quoted, chosen), key=lambda hit: hit.quote_rank)

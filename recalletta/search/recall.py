@@ -6,7 +6,7 @@ from itertools import islice
 
 import tantivy
 
-from recalletta.search import candidates, excerpt_ranker, snippets
+from recalletta.search import candidates, evidence, excerpt_ranker, snippets
 from recalletta.search.candidates import Candidate
 from recalletta.search.excerpts import Excerpt
 from recalletta.search.query_parser import ParsedQuery
@@ -21,6 +21,7 @@ _CONSIDERED = 60  # excerpts
 _REPEAT = 0.55  # an excerpt with more than this share of another's words says nothing new
 _RARITY_POWER = 1.5
 _COMMON_WEIGHT = 0.5
+_EVIDENCE_WEIGHT = 0.5
 # What each takes of a budget besides its text, as `quotes.py` prints it.
 _EXCERPT_CHARACTERS = 2
 _MESSAGE_CHARACTERS = 14
@@ -37,7 +38,7 @@ class Recall:
     scope: Scope
 
     def rank_exchanges(self, ranking: Ranking, listed: int) -> list[Candidate]:
-        """Return the exchanges that match, best first, with their excerpts scored.
+        """Return the exchanges that match, best first, weighed and with their excerpts scored.
 
         Each of the first `listed` sessions gets at least one.
         """
@@ -50,6 +51,10 @@ class Recall:
             if term.stem in ranking.weights
         }
         excerpt_ranker.score_excerpts(self.searcher, found, weights)
+        evidence.weigh_exchanges(self.searcher, self.query, found)
+        for candidate in found:
+            for excerpt in candidate.excerpts:
+                excerpt.score += _EVIDENCE_WEIGHT * candidate.evidence
         return sorted(found, key=lambda candidate: -candidate.best.score)
 
     def choose(

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import tantivy
 
 from recalletta import times
-from recalletta.search import excerpt_ranker, excerpts, queries, ranker
+from recalletta.search import excerpt_ranker, excerpts, queries, ranker, term_counts
 from recalletta.search.candidates import Candidate
 from recalletta.search.excerpts import Excerpt
 from recalletta.search.stopwords import COMMON_STEMS
@@ -23,18 +23,23 @@ from recalletta.store.exchanges import Exchange
 from recalletta.store.sessions import Scope
 
 _FOLLOWING = 6  # exchanges in which a correction is looked for
-_LATER_PASSAGES = 4
+_SEARCHED_PASSAGES = 20
+_LATER_PASSAGES = 3  # of those, the most that are read
+_RUNNER_UP = 0.75  # the share of the best one's score that the others need
+_LENGTH_POWER = 0.25
 _LATER_EXCHANGES = 3  # from each of those passages on
 _READ_AROUND = 60  # messages
 _TOPIC_TERMS = 24
 _OPENING = 3  # the excerpts of a message that say what it is about
 _SOME_OVERLAP = 0.4  # about one rare word
 _CLEAR_OVERLAP = 1.2
-_LATER_OVERLAP = 0.5
+_LATER_OVERLAP = 1.25  # two rare words are often shared by chance
 _TOPIC_EXCERPTS = 5
 _SHORT_TURN = 2  # replies
 _SHORT_TEXT = 8  # excerpts
+_WHOLE_REPLY = 2  # excerpts
 _SURE = 2  # signs
+_DOUBT = 2  # the further signs that it takes after a long exchange
 _SEQUEL_DISCOUNT = 3.2
 _SIGN_WEIGHT = 0.6
 _NO_WORDS = re.compile(r"(?!)")
@@ -101,19 +106,17 @@ class Reviser:
     def follow_up(self, candidate: Candidate) -> list[Excerpt]:
         """Tie a candidate's excerpts to what revises them, and return what else may do so, scored.
 
-        The first is sure to be handed over with them. The second is if there is room.
+        The first is sure to be handed over with them. The second is if there is room, and only
+        after a short exchange.
         """
         topic = self._weigh(sorted(candidate.excerpts, key=lambda e: -e.score)[:_TOPIC_EXCERPTS])
         # A long turn does many things, so what follows is less likely to be about this one.
-        doubt = (len(candidate.exchange.replies) > _SHORT_TURN) + (
-            len(candidate.excerpts) > _SHORT_TEXT
-        )
-        later = self._find_later_changes(candidate, topic, _LATER_OVERLAP * (1 + 1.5 * doubt))
-        sequels = [
-            _Sequel(signs - doubt, quotes)
-            for signs, quotes in (*self._follow(candidate.following, topic), *later)
-            if signs >= doubt
-        ]
+        is_long = len(candidate.exchange.replies) > _SHORT_TURN
+        doubt = _DOUBT if is_long or len(candidate.excerpts) > _SHORT_TEXT else 0
+        found = [*self._follow(candidate.following, topic)]
+        found += self._find_later_changes(candidate, topic)
+        needed = _SURE + doubt if doubt else 0
+        sequels = [_Sequel(signs - doubt, quotes) for signs, quotes in found if signs >= needed]
         sure = [sequel for sequel in sequels if sequel.signs >= _SURE]
         strongest = max(reversed(sure), key=lambda sequel: sequel.signs, default=None)
         last_word = [e for s in sure if s is strongest or s is sure[-1] for e in s.quotes]
@@ -131,34 +134,35 @@ class Reviser:
 
         The words of those that do are added to `topic`, so that a second correction is found too.
         """
-        is_next = True
+        is_next, was_revised, has_revision = True, False, False
         for exchange in following[:_FOLLOWING]:
             turn = self._read(exchange)
             signs = _count_signs(turn, topic, is_next)
-            is_aside = turn.is_assent or _MOVING_ON.match(turn.opening) or not turn.request
-            if signs or not is_aside:
+            # Right after a correction, an "and" or an "also" may well go on with it.
+            is_aside = turn.is_assent or (_MOVING_ON.match(turn.opening) and not was_revised)
+            if signs or (turn.request and not is_aside and (is_next or not has_revision)):
                 yield _Sequel(signs, _quote(turn, topic))
-            is_next = signs > 1 or (is_next and turn.is_assent)
+            was_revised = signs > 1
+            has_revision |= was_revised
+            is_next = was_revised or (is_next and turn.is_assent)
             if is_next:
                 topic |= self._weigh([*turn.request, *turn.replies])
 
-    def _find_later_changes(
-        self, candidate: Candidate, topic: dict[str, float], min_overlap: float
-    ) -> list[_Sequel]:
-        """Return the exchanges of later sessions that take up the topic and change it, in order."""
+    def _find_later_changes(self, candidate: Candidate, topic: dict[str, float]) -> list[_Sequel]:
+        """Return the exchanges of later sessions that take up the topic and may change it, in order."""
         found = {}
         for outline in self._search_later(candidate, topic):
             earlier = 0.0  # the overlap of the exchange before, to which an objection refers
             for exchange in outline:
                 turn = self._read(exchange)
                 overlap = _measure_overlap(turn.gist, topic)
-                objects = bool(_OBJECTION.search(turn.opening))
-                together = overlap + earlier if objects or turn.changes else 0
-                if together >= min_overlap and (quotes := _quote(turn, topic)):
+                together, earlier = overlap + earlier, overlap
+                has_cue = bool(turn.changes or _OBJECTION.search(turn.opening))
+                is_related = (together if has_cue else overlap) >= _SOME_OVERLAP
+                if is_related and (quotes := _quote(turn, topic)):
                     is_named = _measure_overlap(turn.changes, topic) >= _SOME_OVERLAP
-                    signs = 1 + (together >= _CLEAR_OVERLAP) + is_named
+                    signs = 1 + (together >= _CLEAR_OVERLAP) + is_named if has_cue else 0
                     found[quotes[0].at, quotes[0].order] = _Sequel(signs, quotes)
-                earlier = overlap
         return [found[key] for key in sorted(found)]
 
     def _search_later(
@@ -166,7 +170,8 @@ class Reviser:
     ) -> Iterator[list[Exchange]]:
         """Yield the exchanges from where later sessions use the topic's rarest words.
 
-        Only the same person's sessions of the same project count.
+        Only the same person's sessions of the same project count. A long one needs more of the
+        words, since it has some by chance, unless it is on the same feature branch.
         """
         store, searcher = self._store, self._searcher
         shared = (stem for stem in topic if searcher.doc_freq("said", stem) > 1)
@@ -179,18 +184,28 @@ class Reviser:
             queries.time_range_query(since, times.MAX_TIME),
             unless=[queries.in_sessions([candidate.exchange.session])],
         )
-        first_session = candidate.owner.session
-        scope = replace(self._scope, project=first_session.project)
+        first = candidate.owner.session
+        scope = replace(self._scope, project=first.project)
         query = queries.limit_to_scope(store, scope, query)
-        passages = ranker.search_passages(searcher, query, _LATER_PASSAGES)
-        owners = search_queries.top_level_sessions(store, [match.session for match in passages])
-        for _, session, first, *_ in passages:
-            later = owners.get(session, first_session)
-            is_other = later.id != first_session.id and later.owner == first_session.owner
-            if is_other and scope.is_visible(later):
-                around = first - _READ_AROUND, first + _READ_AROUND
-                outline = exchanges.list_exchanges(store, session, *around)
-                yield [each for each in outline if each.numbers[-1] >= first][:_LATER_EXCHANGES]
+        passages = ranker.search_passages(searcher, query, _SEARCHED_PASSAGES)
+        keys = [match.session for match in passages]
+        owners = search_queries.top_level_sessions(store, keys)
+        sizes = term_counts.session_sizes(searcher, keys)
+        close = []
+        for match in passages:
+            later = owners.get(match.session, first)
+            is_same_work = first.feature_branch and later.feature_branch == first.feature_branch
+            chance = 1 if is_same_work else sizes.get(match.session, 1) ** _LENGTH_POWER
+            is_other = later.id != first.id and later.owner == first.owner
+            if is_other and scope.is_visible(later) and match.score >= _LATER_OVERLAP * chance:
+                close.append((match.score / chance, match))
+        for score, match in sorted(close, reverse=True)[:_LATER_PASSAGES]:
+            if score >= _RUNNER_UP * max(close)[0]:
+                around = match.first - _READ_AROUND, match.first + _READ_AROUND
+                outline = exchanges.list_exchanges(store, match.session, *around)
+                yield [each for each in outline if each.numbers[-1] >= match.first][
+                    :_LATER_EXCHANGES
+                ]
 
     def _read(self, exchange: Exchange) -> _Turn:
         """Return the excerpts of an exchange's request, and of its first and last replies."""
@@ -238,7 +253,9 @@ def _quote(turn: _Turn, topic: dict[str, float]) -> list[Excerpt]:
         overlap = min(1, _measure_overlap([excerpt], topic))
         return 2 * (excerpt in changes) + overlap + excerpt_ranker.judge_content(excerpt)
 
-    return turn.request[:1] + sorted(turn.replies, key=judge_outcome)[-1:]
+    if len(turn.replies) <= _WHOLE_REPLY:
+        return turn.request[:2] + turn.replies
+    return [*turn.request[:2], max(turn.replies, key=judge_outcome)]
 
 
 def _measure_overlap(said: Iterable[Excerpt], topic: dict[str, float]) -> float:

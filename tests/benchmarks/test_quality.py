@@ -81,3 +81,18 @@ def test_facts_are_asked_through_the_hook_the_commands_and_mcp(home, data):
     assert done.returncode == 0, done.stderr
     assert re.findall(r"[\d.]+% of \d+", done.stdout) == ["50.0% of 2"] * 4
     assert list(home.iterdir()) == []
+
+
+def test_fitted_weights_tell_a_project_s_facts_from_another_s(home, data):
+    facts = [
+        question(
+            "shop", "", "How do we verify the webhook signature?", "late", answers=["webhook"]
+        ),
+        question("zoo", "", "Does the walrus enclosure still leak?", "walrus", answers=["leaks"]),
+    ]
+    (data / "toy.facts.jsonl").write_text("".join(f"{json.dumps(fact)}\n" for fact in facts))
+    done = benchmark("silence.py", data)
+    assert done.returncode == 0, done.stderr
+    fitted = done.stdout.partition("All, with Signs(")[2]
+    assert "whole project, fact: a hint for 100.0% of 2" in fitted
+    assert "whole project, foreign fact: a hint for 0.0% of 2" in fitted

@@ -111,3 +111,30 @@ def test_a_word_as_typed_beats_its_stem(session, memory):
     session(("Read the logs", "The logs say that users log in."))
     wanted = session(("Set up logging for the whole of the shop", "It is set up."))
     assert memory.found("logging")[0] == wanted.id
+
+
+def test_a_later_session_that_shares_a_word_by_chance_revises_nothing(session, told):
+    session((PROBLEM, PROPOSAL))
+    unrelated = ("No, the payment gateway is wrong", "I replaced it with the acquirer's own form.")
+    session(unrelated, at="2025-04-01T12:00:00Z")
+    text = told(REPORT)
+    assert "ten minutes" in text
+    assert "acquirer" not in text
+    assert "later quotes" not in text
+
+
+def test_a_second_correction_that_begins_like_an_aside_is_the_last_word(session, told):
+    session(
+        (PROBLEM, PROPOSAL),
+        ("No, nobody waits that long", "You're right. I moved it to a thread instead."),
+        ("and threads die on deploy. Use the job queue.", "It is now a queued job."),
+    )
+    assert "queued job" in told(REPORT)
+
+
+def test_a_short_session_on_the_subject_beats_a_long_one_that_mentions_it(session, told):
+    filler = [(f"Tidy module{n}", f"I tidied helper{n} and its tests. " * 20) for n in range(30)]
+    session(*filler, ("Look around", "The reason is that the soil sensor is not in this tree."))
+    session(("The soil sensor drains its battery", "It now sleeps between readings."))
+    text = told("the soil sensor died overnight in the north field")
+    assert "sleeps between readings" in text.partition("not in this tree")[0]
