@@ -81,16 +81,14 @@ def weigh_exchanges(searcher: tantivy.Searcher, query: ParsedQuery, found: list[
         has_name = 2 * len(shared) > len(query.subjects) and not names.isdisjoint(pairs)
         if candidate.is_named or has_name:
             named.append(candidate)
-    shortfall = -min(0, max((candidate.evidence for candidate in named), default=0))
-    for candidate in named:
-        candidate.evidence += shortfall
+    _raise_to(named, 0)
     _lift_rare_word(rare, found)
 
 
 def _lift_rare_word(rare: set[str], found: list[Candidate]) -> None:
     """If the query has one rare word among common ones, put the exchanges with it ahead of the rest.
 
-    They get the evidence of the strongest, and the rest lose, since the query is about that word.
+    The best gets the evidence of the strongest, and the rest lose, since the query is about that word.
     """
     with_word = [
         candidate
@@ -98,12 +96,18 @@ def _lift_rare_word(rare: set[str], found: list[Candidate]) -> None:
         if candidate.owner.has_rare_word
         and any(not rare.isdisjoint(excerpt.stems) for excerpt in candidate.excerpts)
     ]
-    strongest = max((candidate.evidence for candidate in found), default=0)
-    for candidate in found if with_word else ():
-        if candidate in with_word:
-            candidate.evidence = strongest
-        else:
-            candidate.evidence -= _SUPPORTING
+    if with_word:
+        _raise_to(with_word, max(candidate.evidence for candidate in found))
+        for candidate in found:
+            if candidate not in with_word:
+                candidate.evidence -= _SUPPORTING
+
+
+def _raise_to(group: list[Candidate], floor: float) -> None:
+    """Raise the evidence of all these exchanges by one amount, until the strongest has `floor`."""
+    strongest = max((candidate.evidence for candidate in group), default=floor)
+    for candidate in group if strongest < floor else ():
+        candidate.evidence = floor - (strongest - candidate.evidence)
 
 
 def keep_strong(found: list[Candidate], margin: float = 0) -> list[Candidate]:
