@@ -57,6 +57,7 @@ class Config:
     hook_inject_context: bool = _setting(True, "Give agents context; capture goes on without")
     hook_inject_prompt: bool = _setting(True, "Give context with prompts, not only at the start")
     hook_resume_hint: bool = _setting(True, "Say when a prompt was worked on before")
+    hook_tool_hints: bool = _setting(True, "Give hints in mid-turn: past fixes, warnings on files")
     hook_inject_style: str = _choice_setting(
         "How much the context explains itself", "minimal", "verbose"
     )
