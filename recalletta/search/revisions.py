@@ -130,7 +130,7 @@ class Reviser:
         return [sequel.quotes[-1] for sequel in sequels]
 
     def _follow(self, following: list[Exchange], topic: dict[str, float]) -> Iterator[_Sequel]:
-        """Yield the next exchanges of a session that may revise the topic.
+        """Yield the next exchanges of a session that may revise the topic, or carry it out.
 
         The words of those that do are added to `topic`, so that a second correction is found too.
         """
@@ -142,6 +142,8 @@ class Reviser:
             is_aside = turn.is_assent or (_MOVING_ON.match(turn.opening) and not was_revised)
             if signs or (turn.request and not is_aside and (is_next or not has_revision)):
                 yield _Sequel(signs, _quote(turn, topic))
+            elif is_next and turn.is_assent and turn.replies and not has_revision:
+                yield _Sequel(1, turn.replies[:_WHOLE_REPLY])  # what came of it
             was_revised = signs > 1
             has_revision |= was_revised
             is_next = was_revised or (is_next and turn.is_assent)

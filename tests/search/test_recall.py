@@ -138,3 +138,8 @@ def test_a_short_session_on_the_subject_beats_a_long_one_that_mentions_it(sessio
     session(("The soil sensor drains its battery", "It now sleeps between readings."))
     text = told("the soil sensor died overnight in the north field")
     assert "sleeps between readings" in text.partition("not in this tree")[0]
+
+
+def test_what_came_of_a_go_ahead_is_handed_over(session, told):
+    session((PROBLEM, PROPOSAL), ("go on", "My first idea was bad. Rows are streamed in batches."))
+    assert "streamed in batches" in told(REPORT)
