@@ -1,27 +1,15 @@
 """Describes a session's commands that failed, and the edits after which they passed."""
 
-import re
 from dataclasses import dataclass, field
 
-from recalletta.history import key_sentences, tool_results
+from recalletta.history import error_lines, key_sentences, tool_results
 from recalletta.history.recalled import format_names
-from recalletta.model import Message
 from recalletta.store import digest_sources
 from recalletta.store.database import Store
 from recalletta.text import one_line
 
 _MAX_FAILURES = 12  # the latest
 _MAX_LATER_COMMANDS = 2  # after more that passed, the agent has got round a failure
-# Lines that name what broke, the most telling first.
-_REAL_FAILURES = (
-    re.compile(r"\w(?:Error|Exception): \S|^panic: \S|^E  +\S"),
-    re.compile(r"^\W*FAIL(?:ED)?\b:? +\S"),
-)
-# A compiler's, a linter's or a shell's complaint. Mending one teaches nothing.
-_SLIPS = (
-    re.compile(r"^\S+\.\w+[:(]\d+[:,]\d+\)?: \S|^(?:error(?:\[\w+\])?|fatal): \S"),
-    re.compile(r"^\S+: .*(?:denied|not found|no such)|^\d+ (?:errors?|failed)\b", re.IGNORECASE),
-)
 
 
 @dataclass
@@ -53,13 +41,17 @@ def describe(store: Store, session: str) -> tuple[list[tuple[int, str]], list[tu
             continue
         command = call.text.partition("\n")[0].removeprefix(f"{call.tool} ")
         earlier = failing.pop(command, None)
-        if output.failed and command != call.tool and (error := _find_error_line(output)):
+        if (
+            output.failed
+            and command != call.tool
+            and (error := error_lines.find_headline(output.text))
+        ):
             failing[command] = _Failure(output.ordinal, error)
         if output.failed:
             continue
         for failure in failing.values():
             failure.later_commands += 1
-        if earlier and earlier.edited and any(p.search(earlier.error) for p in _REAL_FAILURES):
+        if earlier and earlier.edited and error_lines.is_real_failure(earlier.error):
             names = format_names(list(dict.fromkeys(earlier.edited)), 2)
             line = f"`{one_line(command, 50)}` failed ({one_line(earlier.error, 90)}) until edits to {names}"
             fixes.append((output.ordinal, key_sentences.shorten(line)))
@@ -69,12 +61,3 @@ def describe(store: Store, session: str) -> tuple[list[tuple[int, str]], list[tu
         if failure.later_commands <= _MAX_LATER_COMMANDS
     ]
     return failures, fixes
-
-
-def _find_error_line(output: Message) -> str:
-    """Return the line near the end of a command's output that best names its error, or ""."""
-    lines = [line.strip()[:300] for line in output.text[-4000:].split("\n")]
-    return next(
-        (line for pattern in (*_REAL_FAILURES, *_SLIPS) for line in lines if pattern.search(line)),
-        "",
-    )
