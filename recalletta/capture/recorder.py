@@ -183,9 +183,5 @@ class Recorder:
     def _normalise_file_path(self, path: str) -> str:
         """Return a path that a tool named, redacted, and relative to the repository if it is inside."""
         where, cwd = self.locate_project(), self._facts.cwd
-        full = os.path.normpath(os.path.join(self._facts.now_in or cwd, path))
-        if cwd and full.startswith(cwd + os.sep):  # the agent may have come through a symlink
-            full = where.folder + full.removeprefix(cwd)
-        if where.root and full.startswith(where.root + os.sep):
-            full = full.removeprefix(where.root + os.sep).replace(os.sep, "/")
-        return self._redaction.redact_name(to_storable(full))
+        full = os.path.join(self._facts.now_in or cwd, path)
+        return self._redaction.redact_name(where.name_file(full, cwd))

@@ -45,6 +45,18 @@ class WorkingFolder:
             PurePath(self.checkout.main if self.checkout else self.root).name or "unknown"
         )
 
+    def name_file(self, path: str, cwd: str) -> str:
+        """Return a file's whole path as it is stored: relative to the root, if it is inside.
+
+        `cwd` is this folder as the agent spells it, which may lead through a symlink.
+        """
+        full = os.path.normpath(path)
+        if cwd and full.startswith(cwd + os.sep):
+            full = self.folder + full.removeprefix(cwd)
+        if self.root and full.startswith(self.root + os.sep):
+            full = full.removeprefix(self.root + os.sep).replace(os.sep, "/")
+        return to_storable(full)
+
 
 def inspect_folder(config: Config, cwd: str, remote: str | None = None) -> WorkingFolder:
     """Return a folder's root, remote and checkout, from git and the `project_roots` setting.
