@@ -61,6 +61,7 @@ class Config:
     hook_inject_style: str = _choice_setting(
         "How much the context explains itself", "minimal", "verbose"
     )
+    kb_agent_notes: bool = _setting(True, "Show each agent the other agents' own memories")
     embeddings_model: str = _setting("", "The model that `embeddings setup` chose, if any")
     embeddings_disabled: bool = _setting(False, "Search by words alone, and embed nothing")
     surface_pending_confirmations: bool = _setting(False, "Show risky candidate rules at the start")

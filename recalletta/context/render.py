@@ -24,7 +24,7 @@ class Context:
     text: str
     sessions: list[Session]
     items: tuple[ContextItem, ...] = ()
-    places: tuple[str, ...] = ()  # of the quotes in a hint, each as `ID@N`
+    places: tuple[str, ...] = ()  # of the quotes in a hint, each as `ID@N`, and ids of whole notes
 
     @property
     def rule_ids(self) -> list[str]:

@@ -70,20 +70,20 @@ def find_entries(store: Store, query: ParsedQuery, scope: Scope, limit: int) -> 
             current = kb.get(store, entry_id)
             cached = build_terms(current.version.text if current else "")
         texts[entry_id] = _join_stems(path.removesuffix(kb.SUFFIX)) + cached
-    found = [
-        EntryMatch(entry, fit, fit.is_strong and _contains_identifier(entry, query.identifiers))
-        for entry_id, fit in rank_texts(query, texts)[: max(limit, _MIN_CANDIDATES)]
-        if (entry := kb.get(store, entry_id))
-    ]
+    found = []
+    for entry_id, fit in rank_texts(query, texts)[: max(limit, _MIN_CANDIDATES)]:
+        if entry := kb.get(store, entry_id):
+            has_name = contains_identifier(f"{entry.path}\n{entry.version.text}", query.identifiers)
+            found.append(EntryMatch(entry, fit, fit.is_strong and has_name))
     return sorted(found, key=lambda match: not match.is_strong)[:limit]
 
 
-def _contains_identifier(entry: EntryRow, identifiers: list[str]) -> bool:
-    """Return whether an entry contains one of the identifiers literally, or none are given.
+def contains_identifier(text: str, identifiers: list[str]) -> bool:
+    """Return whether a text contains one of the identifiers literally, or none are given.
 
     Stems lose punctuation, and a query for POL-358 does not mean POL-35 and 358.
     """
-    text = f"{entry.path}\n{entry.version.text}".lower()
+    text = text.lower()
     return not identifiers or any(name.lower() in text for name in identifiers)
 
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 
 from recalletta import times
 from recalletta.model import Message, Scrub, stable_id
-from recalletta.store import database, messages, meta, outbox, retellings, sessions, sqlite
+from recalletta.store import database, merged_projects, messages, meta, outbox, retellings, sessions, sqlite
 from recalletta.store.database import Store
 from recalletta.store.replication import deferred
 
@@ -18,6 +18,8 @@ _VACUUMED = meta.Key[int]("vacuumed", 0)  # the sum of those two at the last vac
 PURGED = meta.Key[int]("purged", 0)  # their sum at the last complete purge
 # For each origin, the fingerprints of the messages of each forgotten session.
 _FINGERPRINTS = meta.KeyFamily[dict[str, list[str]]]("forgotten:", {})
+# By project id: when one of its sessions was last erased.
+_ERASED_AT = meta.KeyFamily[int]("erased_at:", 0)
 
 # The unconfirmed rules that were stated only in one session. The trigger on tombstones deletes them.
 _RULES_ONLY_FROM_SESSION = """SELECT id FROM rules WHERE confirmed_at IS NULL
@@ -54,6 +56,8 @@ def erase_sessions(store: Store, ids: Iterable[str], *, is_relayed: bool = False
             outbox.add_deletion(store, "tombstone", inserted.lastrowid)
             subagents = sessions.list_subagents(store, session)
             waiting += (sessions.move_to_spare_id(store, child.id) for child in subagents)
+            if own := sessions.get_own(store, session):
+                _ERASED_AT[own.project].set(store, times.now())
             if pk := sessions.primary_key(store, session):
                 _fingerprint_session(store, session)
                 retellings.link_pasted_plans(store, session)
@@ -66,6 +70,13 @@ def is_erased(store: Store, target: str, of: str = "") -> bool:
     """Return whether the id `target` has a tombstone. `of` is "rule", "entry", or "" for a session."""
     table = f"{of}_tombstones" if of else "tombstones"
     return bool(store.value(f"SELECT 1 FROM {table} WHERE id = ?", target))
+
+
+def last_erased_at(store: Store, project: str) -> int:
+    """Return when a session of a project, or of one merged into it, was last erased, or else 0."""
+    erased_in = _ERASED_AT.list_ids(store)
+    same = (each for each in erased_in if merged_projects.survivor_id(store, each) == project)
+    return max((_ERASED_AT[each].get(store) for each in same), default=0)
 
 
 def add_tombstone(store: Store, of: str, target: str) -> None:

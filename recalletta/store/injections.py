@@ -18,7 +18,7 @@ _ERASURES = "SELECT total(value) FROM meta WHERE key IN ('erasures', 'other_eras
 class ContextItem(Struct, frozen=True, array_like=True):
     """One rule, entry, session or other part of a context. No erasure affects `why`, our own text."""
 
-    kind: Literal["rule", "project", "backlog", "own", "entry", "session"]
+    kind: Literal["rule", "project", "backlog", "own", "entry", "note", "session"]
     id: str
     why: str
 

@@ -113,13 +113,13 @@ def _find_retellings(store: Store, session: Session, candidates: list[Message]) 
     own = store.value("SELECT gap FROM session_gaps WHERE session = ?", session.id) or Gap.NONE
     if sessions.expired_until(store, session.id) >= 0:
         own = max(own, Gap.TEXT)
-    of_plan = _get_inherited_gap(store, session.planned_in)
-    gap = Gap(max(own, of_plan, _get_inherited_gap(store, session.parent)))
+    of_plan = get_widest_gap(store, session.planned_in)
+    gap = Gap(max(own, of_plan, get_widest_gap(store, session.parent)))
     has_lost_plan = of_plan == Gap.SESSION
     return [m for m in candidates if privacy_gaps.may_retell(m, gap, has_lost_plan=has_lost_plan)]
 
 
-def _get_inherited_gap(store: Store, earlier: str | None) -> Gap:
+def get_widest_gap(store: Store, earlier: str | None) -> Gap:
     """Return the widest gap in a session and in all that it continues. A forgotten or skipped
     session is missing whole.
     """

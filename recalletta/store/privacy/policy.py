@@ -32,6 +32,7 @@ _SAFEST: dict[str, Value] = {
     "capture.subagents": False,
     "capture.unattended": False,
     "dispatcher.enabled": False,
+    "kb.agent_notes": False,
     "llm.capture_disabled": True,
     "maintenance.provider": "none",
     "maintenance.retention_days": 0,

@@ -19,6 +19,7 @@ from recalletta.web.request_context import RequestContext, abbreviate_home
 _LINE_PREFIXES = {
     "project": ("Project: ", "Branch: ", "Uncommitted: ", "Recent commits:"),
     "backlog": ("Memory backlog: ",),
+    "note": ("- Noted by ",),
     "own": ("This session, before",),
 }
 

@@ -138,6 +138,7 @@ function row(each) {
   const held = [
     count("rule", "rule"),
     count("entry", "entry", "entries"),
+    count("note", "note"),
     count("session", "session"),
   ]
     .filter(Boolean)

@@ -7,6 +7,7 @@ import { acting, button, card, empty, toast } from "../parts.js";
 const KINDS = {
   rule: ["Rule", 0, (id) => address("rules", { rule: id })],
   entry: ["Knowledge", 4, (id) => address(`kb/${id}`)],
+  note: ["Agent's note", 4],
   session: ["Session", 2, (id) => address(`session/${id}`)],
   project: ["Project", 1],
   backlog: ["Backlog", 3],
