@@ -1,3 +1,3 @@
-from recalletta.cli import main
+from recalletta.command import main
 
 main()

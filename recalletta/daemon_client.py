@@ -45,22 +45,25 @@ def parse_timeout(value: str, default: float) -> float:
     return seconds if 0 < seconds <= _MAX_TIMEOUT_SECONDS else default
 
 
-def read_info_file() -> list[str]:
+def read_info_file(folder: str = "") -> list[str]:
     """Return the latest daemon's socket, pid, start time and version, or [] if there is no file.
 
-    The file says nothing of whether that daemon still runs.
+    `folder` replaces the data folder. The file says nothing of whether that daemon still runs.
     """
     try:
-        with open(os.path.join(paths.data_dir(), INFO_FILE), "rb") as file:
+        with open(os.path.join(folder or paths.data_dir(), INFO_FILE), "rb") as file:
             lines = os.fsdecode(file.read()).split("\n")
     except OSError:
         return []
     return lines if len(lines) >= 4 else []
 
 
-def connect(seconds: float) -> _socket.socket:
-    """Return a connection to this user's daemon, with a timeout of `seconds`, or raise OSError."""
-    if not (HAS_SOCKETS and (lines := read_info_file())):
+def connect(seconds: float, folder: str = "") -> _socket.socket:
+    """Return a connection to this user's daemon, with a timeout of `seconds`, or raise OSError.
+
+    `folder` replaces the data folder.
+    """
+    if not (HAS_SOCKETS and (lines := read_info_file(folder))):
         raise ConnectionRefusedError("no daemon")
     # After a reboot, someone else may have made a folder of that name in a shared place.
     if os.stat(lines[0]).st_uid != os.getuid():

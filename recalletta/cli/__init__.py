@@ -7,6 +7,8 @@ import io
 import os
 import sqlite3
 import sys
+from collections.abc import Callable
+from functools import cache
 from typing import Annotated, NoReturn
 
 import typer
@@ -88,18 +90,39 @@ def build_app(command: str | None = None) -> typer.Typer:
     return app
 
 
+@cache
+def load_command(name: str | None) -> Callable[..., object]:
+    """Return the callable that parses and runs a command line which begins with this word."""
+    return typer.main.get_command(build_app(name))
+
+
 def main() -> None:
+    """Run the command line in a process of its own."""
+    atexit.register(gc.freeze)  # else the collections at exit take a fifth of a short command
+    run()
+
+
+def run() -> None:
     """Run the command line, and turn expected errors into a message and an exit code.
 
     It first sets a umask that makes new files private, and switches stdout and stderr to UTF-8.
     """
-    atexit.register(gc.freeze)  # else the collections at exit take a fifth of a short command
     umask = os.umask(0o077)  # `resume` gives the user's own back to the agent
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="replace")
+    first = "".join(sys.argv[1:2])
+    is_known = any(first in names for names in MODULES.values())
     try:
-        build_app(sys.argv[1] if sys.argv[1:] else None)(prog_name="recalletta", obj=umask)
+        try:
+            load_command(first if is_known else None)(prog_name="recalletta", obj=umask)
+        finally:
+            if sys.stdout:
+                sys.stdout.flush()
+    except BrokenPipeError:  # such as `| head`, whose reader has all that it wants
+        with open(os.devnull, "wb") as nothing:
+            os.dup2(nothing.fileno(), sys.stdout.fileno())
+        sys.exit(1)
     except RecallettaError as error:
         _exit_with_error(error)
     except sqlite3.Error as error:

@@ -15,6 +15,19 @@ from recalletta.errors import RecallettaError
 from recalletta.mail import agent_process
 from recalletta.model import stable_id
 
+_caller_parent: int | None = None  # set in the daemon's runner, whose own parent says nothing
+
+
+def stand_in_for_child_of(pid: int) -> None:
+    """Judge the following commands as if this process were a child of that one."""
+    global _caller_parent
+    _caller_parent = pid
+
+
+def get_parent_pid() -> int:
+    """Return the pid of the process that started the command."""
+    return os.getppid() if _caller_parent is None else _caller_parent
+
 
 def get_session_ids() -> dict[str, str]:
     """Map our id of each agent session that the environment names to that agent's name."""
@@ -47,7 +60,7 @@ def list_working_folders() -> list[str]:
 
     live = [here for session in get_session_ids() if (here := presence.get(session))]
     found = [here.cwd for here in live]
-    if not live and (host := agent_process.find_nearest(os.getppid(), agents.AGENTS.values())):
+    if not live and (host := agent_process.find_nearest(get_parent_pid(), agents.AGENTS.values())):
         hosted = (here for here in presence.list_all() if here.host and host.is_same(here.host))
         found = [here.cwd for here in hosted if here.reported == "working"][:1]
         if not (found or agents.AGENTS[host.agent].process.has_editor):
@@ -102,5 +115,5 @@ def _find_agent_by_variables() -> str | None:
 
 def _find_ancestor_agent() -> str | None:
     """Return the name of the nearest agent among this process's ancestors, or None."""
-    host = agent_process.find_nearest(os.getppid(), agents.AGENTS.values())
+    host = agent_process.find_nearest(get_parent_pid(), agents.AGENTS.values())
     return host.agent if host else None

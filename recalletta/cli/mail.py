@@ -1,6 +1,5 @@
 """`recalletta sessions`, `send` and `inbox`."""
 
-import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -117,7 +116,7 @@ def _open_client() -> Iterator[mail.MailClient]:
             config,
             options.get_cwd,
             invoker.get_session_ids(),
-            os.getppid(),
+            invoker.get_parent_pid(),
             invoker.detect_agent(),
         )
 

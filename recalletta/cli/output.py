@@ -5,7 +5,7 @@ import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import cache
+from functools import lru_cache
 from itertools import chain, repeat
 from typing import TYPE_CHECKING, TextIO
 
@@ -21,7 +21,7 @@ Piece = str | tuple[str, str]  # text, or text and its style
 _UNSAFE_IN_JSON = re.compile("[\x7f-\x9f\u2028\u2029\ud800-\udfff]")
 
 
-@cache
+@lru_cache(maxsize=2)
 def _get_console(stream: TextIO) -> "Console":
     """Return the rich console for a stream. rich is loaded on first use, since it is slow to
     import.

@@ -1,8 +1,9 @@
-"""The daemon's side of its clients: it answers hooks, serves MCP relays and tracks idleness."""
+"""The daemon's side of its clients: it serves hooks, commands and MCP relays, and tracks idleness."""
 
 import time
 from typing import BinaryIO
 
+from recalletta.daemon.runner_process import RunnerProcess
 from recalletta.hooks import handler
 from recalletta.hooks.result import HookResult
 from recalletta.hooks.runtime import Runtime
@@ -10,12 +11,13 @@ from recalletta.search.index import Index
 
 
 class Clients:
-    """The hooks and MCP relays that use the daemon, and when the last of them did."""
+    """The hooks, commands and MCP relays that use the daemon, and when the last of them did."""
 
     def __init__(self, index: Index) -> None:
         """Keep the daemon's search index, and start counting idle time from now, with no relay."""
         self._index = index
         self._relays: set[BinaryIO] = set()
+        self._runner = RunnerProcess()
         self._seen_at = time.monotonic()
 
     def seconds_since_last_client(self) -> float:
@@ -36,6 +38,11 @@ class Clients:
         self._seen_at = time.monotonic()
         with Runtime(index=self._index, capture_error=capture_error) as runtime:
             return handler.handle(request, runtime)
+
+    def serve_command(self, reader: BinaryIO, writer: BinaryIO) -> None:
+        """Reset the idle time, and pass a command's connection to the runner."""
+        self._seen_at = time.monotonic()
+        self._runner.serve(reader, writer)
 
     def serve_mcp(self, reader: BinaryIO, writer: BinaryIO) -> None:
         """Run an MCP server for one relay's connection, until the relay disconnects.

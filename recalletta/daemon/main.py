@@ -113,7 +113,9 @@ class Daemon:
             "wait": wait_handler.answer,
             "mail": self._on_mail_sent,
         }
-        server.serve(verbs, {"mcp": self._clients.serve_mcp})
+        server.serve(
+            verbs, {"mcp": self._clients.serve_mcp, "command": self._clients.serve_command}
+        )
         threading.Thread(target=_upgrade_agent_settings, name="upgrade", daemon=True).start()
         delivery_log.delete_old()
         files.delete_stale_temp_files()
