@@ -20,6 +20,8 @@ recalletta's hook. It takes an agent's event on standard input, and prints the c
 _EXIT_SECONDS = 0.2
 _DAEMON_SHARE = 2 / 3  # of the deadline; the rest is for spooling the event if the daemon is late
 _MAX_INPUT_BYTES = 30 * 2**20
+# Marks the event of a tool call. Inside a string, its quotes would be escaped.
+_TOOL_KEY = b'"tool_input":'
 # Endings of the payload keys that identify a session and hold none of its conversation.
 _IDENTIFYING_KEYS = ("path", "paths", "roots", "cwd", "id", "event_name", "type")
 # The variables that agents' hooks need. The registry is too slow to import; tests compare the two.
@@ -136,10 +138,16 @@ def main() -> None:
             run.empty_output = b"{}"
             fields.append(f"event={own[own.index('--event') + 1]}")
         payload = _forward_notify(notify_command) if notify_command else _read_input()
+        if is_tool := _TOOL_KEY in payload:
+            run.event = hook_log.TOOL_EVENT
+            fields.append("tool=1")
+        else:
+            run.mark_unfinished()
         request = _encode_request("\0".join(fields), payload)
-        run.mark_unfinished()
-        head, _, output = _get_reply(request, run.deadline_seconds * _DAEMON_SHARE).partition(b"\n")
-        run.event, outcome, characters, receipt = (head.decode() + "\t").split("\t")[:4]
+        reply = _get_reply(request, run.deadline_seconds * _DAEMON_SHARE, is_tool=is_tool)
+        head, _, output = reply.partition(b"\n")
+        event, outcome, characters, receipt = (head.decode() + "\t").split("\t")[:4]
+        run.event = run.event if is_tool and event == "other" else event
         run.end(outcome, int(characters), output, receipt)
     except BaseException as error:
         run.end(type(error).__name__)
@@ -192,12 +200,13 @@ def _encode_request(fields: str, payload: bytes) -> bytes:
     return os.fsencode("\0".join([fields, parent, *variables, *wanted])) + b"\0\0" + payload
 
 
-def _get_reply(request: bytes, daemon_seconds: float) -> bytes:
+def _get_reply(request: bytes, daemon_seconds: float, *, is_tool: bool = False) -> bytes:
     """Return the daemon's reply to a request, or else save the request and handle it in this
     process.
 
     The daemon gets `daemon_seconds` to answer. Unless daemons are disabled, this also starts one if
-    there is none, or if the running one is outdated.
+    there is none, or if the running one is outdated. A tool call's request has nothing to capture,
+    so it is not saved, and a late daemon is the end of it.
     """
     is_alone = daemon_client.is_disabled() or not daemon_client.HAS_SOCKETS
     is_late = False
@@ -210,12 +219,15 @@ def _get_reply(request: bytes, daemon_seconds: float) -> bytes:
             if daemon_client.is_outdated():
                 daemon_client.start_on_demand()
             return answer
-    _save_unanswered(request)
+    if not is_tool:
+        _save_unanswered(request)
+    elif is_late:
+        return f"{hook_log.TOOL_EVENT}\t{hook_log.MISSED}\t0\n".encode()
     if not (is_alone or is_late):
         daemon_client.start_on_demand()
     from recalletta.hooks import fallback
 
-    return fallback.answer(request, is_alone=is_alone, is_late=is_late)
+    return fallback.answer(request, is_alone=is_alone, is_late=is_late, is_tool=is_tool)
 
 
 def _save_unanswered(request: bytes) -> None:

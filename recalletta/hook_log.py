@@ -9,8 +9,11 @@ import time
 from recalletta import paths
 
 _FILE = "hooks.log"
+_TOOL_FILE = "tool-hooks.log"  # apart, since so many runs would push the others out
 _ROTATE_BYTES = 2**19
 _RECENT_RUNS = 20
+
+TOOL_EVENT = "tool"
 
 # The outcomes of a run. Any other outcome describes a fault.
 OK = "ok"
@@ -25,7 +28,7 @@ def record(agent: str, event: str, seconds: float, characters: int, outcome: str
     fields = [time.time_ns() // 1_000_000, agent, event, round(seconds * 1000, 1), characters]
     line = "\t".join(" ".join(str(field).split())[:200] for field in (*fields, outcome))
     try:
-        path = paths.prepare_data_path(_FILE)
+        path = paths.prepare_data_path(_TOOL_FILE if event == TOOL_EVENT else _FILE)
         descriptor = os.open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
         try:
             os.write(descriptor, line.encode(errors="replace") + b"\n")
@@ -41,7 +44,7 @@ def record(agent: str, event: str, seconds: float, characters: int, outcome: str
 def read_runs(agent: str | None = None) -> list[Run]:
     """Return the logged hook runs of one agent or of all, oldest first."""
     found = []
-    for name in (_FILE + ".1", _FILE):
+    for name in (_FILE + ".1", _FILE, _TOOL_FILE + ".1", _TOOL_FILE):
         try:
             with open(os.path.join(paths.data_dir(), name), "rb") as file:
                 lines = file.read().decode(errors="replace").split("\n")
@@ -54,11 +57,11 @@ def read_runs(agent: str | None = None) -> list[Run]:
                     found.append((int(at), run_agent, event, float(ms), int(characters), outcome))
             except ValueError:
                 continue  # cut short by a full disk
-    return found
+    return sorted(found, key=lambda run: run[0])
 
 
 def summarize(runs: list[Run]) -> dict[str, object]:
-    """Return the count, latency percentiles, injected characters and faults of these runs.
+    """Return the count, latency percentiles, injections and faults of these runs.
 
     Times are epoch milliseconds, or None where there is no such run.
     """
@@ -69,6 +72,7 @@ def summarize(runs: list[Run]) -> dict[str, object]:
     return {
         "runs": len(runs),
         "latency_ms": {f"p{rank}": _find_percentile(latencies, rank) for rank in (50, 95, 99)},
+        "injections": sum(characters > 0 for *_, characters, _ in runs),
         "characters_injected": sum(characters for *_, characters, _ in runs),
         "missed_of_last_20": outcomes[-_RECENT_RUNS:].count(MISSED),
         "errors": len(errors),

@@ -74,11 +74,8 @@ def build_call(
     lines = [" ".join([tool, *map(format_command, leading)])]
     lines += _format_arguments({k: v for k, v in arguments.items() if k not in _LEADING_ARGUMENTS})
     text = "\n".join(lines)
-    paths = [arguments[name] for name in _FILE_ARGUMENTS if as_string(arguments.get(name))]
-    if "*** Begin Patch" in text and (patched := _PATCHED_FILE.findall(text)):
-        paths = [path.strip() for path in patched]
-        edits = True
-    entry = ParsedMessage(f"call:{key}", "call", text, at, tool, paths, edits)
+    edits = edits or bool(_list_patched_files(text))
+    entry = ParsedMessage(f"call:{key}", "call", text, at, tool, list_files(arguments, text), edits)
     entry.command = next((format_command(arguments[n]) for n in _COMMANDS if n in arguments), "")
     for name, value in arguments.items():
         if name.lower() in _FOLDER_ARGUMENTS:
@@ -88,6 +85,19 @@ def build_call(
         elif name == "pattern" and "/" in as_string(value):
             entry.paths = [*entry.paths, value]
     return entry
+
+
+def list_files(arguments: Json, text: str) -> list[str]:
+    """Return the files of a tool call: those of any patch in its `text`, else its arguments'."""
+    named = [arguments[name] for name in _FILE_ARGUMENTS if as_string(arguments.get(name))]
+    return _list_patched_files(text) or named
+
+
+def _list_patched_files(text: str) -> list[str]:
+    """Return the files that a patch in the text changes, or none if it holds no patch."""
+    if "*** Begin Patch" not in text:
+        return []
+    return [path.strip() for path in _PATCHED_FILE.findall(text)]
 
 
 def rename_arguments(arguments: object, names: Mapping[str, str]) -> object:

@@ -4,11 +4,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import ClassVar, Literal
 
+from recalletta.agents import content
+from recalletta.agents.content import as_object, as_string
 from recalletta.daemon_client import HOOK_DEADLINE_SECONDS
 from recalletta.model import Json
 from recalletta.text import to_storable
 
-HookKind = Literal["start", "prompt", "turn-end", "pre-compact", "end"]
+HookKind = Literal["start", "prompt", "turn-end", "pre-compact", "end", "tool", "subagent"]
 
 COMMON_EVENTS: Mapping[str, HookKind] = {
     "SessionStart": "start",
@@ -17,6 +19,17 @@ COMMON_EVENTS: Mapping[str, HookKind] = {
     "PreCompact": "pre-compact",
     "SessionEnd": "end",
 }
+# Our plugins report tool calls as Claude Code does.
+TOOL_EVENTS: Mapping[str, HookKind] = {"PostToolUse": "tool", "PostToolUseFailure": "tool"}
+
+
+@dataclass
+class ToolUse:
+    """What a finished tool call did that the history may have a hint on. Often that is nothing."""
+
+    failed_command: str = ""
+    output: str = ""  # of that command
+    files: list[str] = field(default_factory=list)  # read or edited; whole paths, or from `cwd`
 
 
 @dataclass
@@ -33,6 +46,10 @@ class HookCall:
     source: str = "startup"  # of a start; or clear, compact, resume or fork
     accepts_context: bool = True  # whether context given now would reach the model
     in_subagent: bool = False
+    subagent_id: str = ""  # the agent's id for the subagent's own session, if it is known
+    parent_id: str = ""  # the session that started the subagent, if that is not `session_id`
+    tool: ToolUse = field(default_factory=ToolUse)
+    tool_input: Json = field(default_factory=dict)  # of a call that is to start a subagent
     is_unattended: bool = False  # the payload says that a script drives the session
     is_reliable: bool = True  # if False, the agent may drop the context, so it gets no mail
     may_be_start: bool = False  # a prompt of an agent with no start event: the first is the start
@@ -53,6 +70,7 @@ class Hooks:
     """
 
     events: ClassVar[Mapping[str, HookKind]] = COMMON_EVENTS  # to install, by the agent's names
+    matchers: ClassVar[Mapping[str, str]] = {}  # by event: the only tools that start our hook
     variables: ClassVar[Sequence[str]] = ()  # needed from a hook's environment; see hook.py
     names_event_in_command: ClassVar[bool] = False  # payloads lack the event, so `--event` gives it
 
@@ -99,8 +117,20 @@ def parse_common_payload(events: Mapping[str, HookKind], payload: Json) -> HookC
         prompt=text("prompt"),
         source=text("source") or "startup",
         in_subagent=bool(text("agent_id")),
-        is_unattended=payload.get("unattended") is True,  # from our plugins
+        subagent_id=text("agent_id"),
+        parent_id=text("parent_id"),  # from our plugins, as is the next
+        is_unattended=payload.get("unattended") is True,
+        tool=_parse_tool_use(payload) if kind == "tool" else ToolUse(),
     )
+
+
+def _parse_tool_use(payload: Json) -> ToolUse:
+    """Return the failed command in a tool event of the common shape, or else the call's files."""
+    arguments = as_object(payload.get("tool_input"))
+    if error := as_string(payload.get("error")):
+        is_interrupted = payload.get("is_interrupt") is True
+        return ToolUse() if is_interrupted else ToolUse(as_string(arguments.get("command")), error)
+    return ToolUse(files=content.list_files(arguments, as_string(arguments.get("command"))))
 
 
 def is_safe_file_name(session_id: str) -> bool:

@@ -39,6 +39,23 @@ async function tell(event, facts) {
   }
 }
 
+const OUTPUT_END = 16000; // how many characters of each end of an output are sent
+
+/** Report a shell command that failed. Gives the hint on it, which is mostly empty. */
+async function tellFailure(facts, command, output) {
+  if (!TOOL_HINTS) return "";
+  const isLong = output.length > 2 * OUTPUT_END;
+  const error = isLong ? `${output.slice(0, OUTPUT_END)}\n${output.slice(-OUTPUT_END)}` : output;
+  return tell("PostToolUseFailure", { ...facts, tool_input: { command }, error });
+}
+
+/** Report a file that was read or edited, unless it is in the set `seen`. Gives the hint on it. */
+async function tellFile(facts, seen, path) {
+  if (!TOOL_HINTS || typeof path !== "string" || seen.has(path)) return "";
+  seen.add(path);
+  return tell("PostToolUse", { ...facts, tool_input: { file_path: path } });
+}
+
 const waiters = new Set();
 
 /** Wait for a message from another session. A prompt or a newer waiter ends this one. */

@@ -21,6 +21,7 @@ MAX_RECORD_BYTES = 64 * 2**20
 MAX_DOCUMENT_BYTES = 256 * 2**20
 _BUFFER = 2**18
 _TAIL_BYTES, _TAIL_LINES = 2**17, 16
+_LONG_TAIL_BYTES = 2**22
 
 _decode = msgspec.json.Decoder().decode
 _decode_first = json.JSONDecoder(strict=False).raw_decode
@@ -163,15 +164,33 @@ def read_last_records(path: str) -> list[Json]:
 
     This is for hooks, which must neither wait nor fail.
     """
+    lines = _read_tail(path, _TAIL_BYTES).split(b"\n")[-_TAIL_LINES:]
+    return [record for line in reversed(lines) if (record := parse(line))]
+
+
+def find_last_records(path: str, text: str) -> Iterator[Json]:
+    """Yield the records near a file's end that contain a text, newest first, perhaps more than once.
+
+    This is for hooks too. Megabytes are read only if the caller wants more than the last lines hold.
+    """
+    wanted = text.encode(errors="replace")
+    for size in (_TAIL_BYTES, _LONG_TAIL_BYTES):
+        lines = _read_tail(path, size).split(b"\n")
+        yield from (
+            record for line in reversed(lines) if wanted in line and (record := parse(line))
+        )
+
+
+def _read_tail(path: str, size: int) -> bytes:
+    """Return the last `size` bytes of a regular file, or none if it cannot be read."""
     try:
         if not os.path.isfile(path):
-            return []
+            return b""
         with Path(path).open("rb") as file:
-            file.seek(max(0, file.seek(0, os.SEEK_END) - _TAIL_BYTES))
-            lines = file.read(_TAIL_BYTES).split(b"\n")[-_TAIL_LINES:]
+            file.seek(max(0, file.seek(0, os.SEEK_END) - size))
+            return file.read(size)
     except OSError:
-        return []
-    return [record for line in reversed(lines) if (record := parse(line))]
+        return b""
 
 
 def read_json_document(path: Path) -> Json | None:

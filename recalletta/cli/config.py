@@ -68,6 +68,8 @@ def set_value(
         _redact_stored_text()
     if not config.is_list(name) and os.environ.get(config.env_variable(name)):
         output.print_stderr(f"{config.env_variable(name)} is set, and overrides the file.")
+    if name == "hook.tool_hints":
+        output.print_stderr("`recalletta init` adds or removes the tool hooks to match.")
     if name.startswith(("monitor.", "daemon.")):
         output.print_stderr("A running monitor takes this up when it is restarted.")
     output.print_result(as_json, {name: saved}, f"{name} = {_format_value(saved)}")

@@ -25,7 +25,7 @@ def stats(agent: AgentName = None, as_json: AsJson = False) -> None:
         return output.print_stderr(
             "No hook has run yet. `recalletta doctor` checks that they are set up."
         )
-    heading = ("Agent", "Event", "Runs", "p50 ms", "p95 ms", "p99 ms", "Characters")
+    heading = ("Agent", "Event", "Runs", "p50 ms", "p95 ms", "p99 ms", "Spoke", "Characters")
     rows: list[tuple[str, ...]] = [(*heading, "Missed of last 20", "Errors", "Last success")]
     rows += map(_format_row, [*events, {"agent": "all", "event": ""} | total])
     output.print_table(rows)
@@ -39,6 +39,7 @@ def _format_row(entry: Json) -> tuple[str, ...]:
     numbers = (
         entry["runs"],
         *entry["latency_ms"].values(),
+        entry["injections"],
         entry["characters_injected"],
         entry["missed_of_last_20"],
         entry["errors"],

@@ -6,6 +6,7 @@ that run was lost, since the agent then received nothing.
 """
 
 import os
+import threading
 import time
 from collections import Counter
 from collections.abc import Iterable
@@ -29,6 +30,10 @@ _CONTINUED = "continued"
 _STARTED_AT_PREFIX = "at:"
 _OWN_ID_DELIVERED = "id"
 _OWN_ID_DEFERRED = "id-owed"
+_FILE_PREFIX = "file:"
+_TOOL_HINT_PREFIX = "hint:"
+
+_claim_lock = threading.Lock()  # the hooks of parallel tool calls reach the daemon together
 
 
 class Delivered(NamedTuple):
@@ -96,6 +101,21 @@ class DeliveryLog:
     def is_own_id_deferred(self) -> bool:
         """Return whether the session's start left its own id for a prompt to deliver."""
         return _OWN_ID_DEFERRED in self._read(self._session)
+
+    def list_new_files(self, paths: Iterable[str]) -> list[str]:
+        """Return those of the files that `record_files` has not recorded, each once."""
+        marks = set(self._read(self._session))
+        return [path for path in dict.fromkeys(paths) if _mark_file(path) not in marks]
+
+    def record_files(self, paths: Iterable[str], *, has_hint: bool) -> None:
+        """Record that these files were looked up. If a hint came of it, a lost run voids that."""
+        self._append(self._session, map(_mark_file, paths), self._run if has_hint else "")
+
+    def claim_tool_hint(self, key: str) -> bool:
+        """Return True if the session has not had the hint with this key, and record it as had."""
+        mark = _TOOL_HINT_PREFIX + stable_id(key)  # a key may be made of a tool's output
+        with _claim_lock:
+            return mark not in self._read(self._session) and self._record(mark)
 
     def record_waiver(self, waiver: str) -> None:
         """Record that the user contradicted a rule here. This outlasts a reset and a lost run."""
@@ -214,6 +234,11 @@ def delete_old() -> None:
             with suppress(OSError):
                 if time.time() - path.stat().st_mtime > RETENTION_DAYS * 24 * 3600:
                     path.unlink()
+
+
+def _mark_file(path: str) -> str:
+    """Return the mark that stands for a file, without giving its name away."""
+    return _FILE_PREFIX + stable_id(path)
 
 
 def _get_folder() -> Path:

@@ -1,6 +1,7 @@
-"""Decides which context a hook injects at a session's start and with each prompt."""
+"""Decides which context a hook injects at a session's start, with each prompt and for a subagent."""
 
 import os
+from dataclasses import replace
 
 from recalletta import times
 from recalletta.agents.base import Agent
@@ -26,11 +27,14 @@ def build_for_start(
 ) -> Context:
     """Return the start context, and begin the session's delivery log afresh with it.
 
-    The context is empty for a subagent, a folder that is not allowed, a lost hook run, or if
-    injection is off. It is empty for a resume or a fork, which has its history already and is
+    A subagent gets only the rules. The context is empty for a folder that is not allowed, a lost
+    hook run, or if injection is off. It is empty for a resume or a fork, which has its history already and is
     logged as continued. It is also empty if the agent drops this event's output; the next prompt
     then delivers it. And it is empty if there is no history, rule, pin or entry to tell.
     """
+    if call.in_subagent:
+        log.reset()
+        return build_for_subagent(store, config, agent, call, log)
     if not _is_eligible(store, config, call):
         return _NOTHING
     if call.source in ("resume", "fork"):
@@ -62,7 +66,7 @@ def build_for_prompt(
     never reached the agent; the log is then reset and that context is sent now. The result is empty
     for a subagent, a folder that is not allowed, a lost hook run, or if injection is off.
     """
-    if not _is_eligible(store, config, call):
+    if call.in_subagent or not _is_eligible(store, config, call):
         return _NOTHING
     if not (config.hook_inject_context and config.hook_inject_prompt):
         return _NOTHING
@@ -84,10 +88,34 @@ def build_for_prompt(
     )
 
 
+def build_for_subagent(
+    store: Store, config: Config, agent: Agent, call: HookCall, log: DeliveryLog
+) -> Context:
+    """Return the user's active rules for a subagent, and record them in its own log.
+
+    It gets no history, since its task says what it needs, and no rule that the user has waived in
+    its parent's session. A subagent that is resumed does not get the same rules again.
+    """
+    is_wanted = config.hook_inject_context and call.accepts_context and has_active(store)
+    if not (is_wanted and _is_eligible(store, config, call)):
+        return _NOTHING
+    place = projects.inspect_folder(config, to_storable(call.cwd))
+    project = projects.find_for_folder(store, place)
+    parent = stable_id(agent.name, call.parent_id or call.session_id)
+    reader = rules.Audience(project.id if project else None, place, agent, session=parent)
+    settings = replace(config, surface_pending_confirmations=False)  # it cannot ask the user
+    section = rules.build_for_start(store, settings, reader)
+    ids = [rule.id for rule in section.rules]
+    if log.read_delivered().ids.issuperset(ids):
+        return _NOTHING
+    log.record_delivered(ids)
+    return Context(wrap_in_block("\n".join(section.lines)), [], tuple(section.to_items()))
+
+
 def _is_eligible(store: Store, config: Config, call: HookCall) -> bool:
-    """Return whether a session may get context: it is no subagent, and its folders are allowed."""
+    """Return whether a session may get context: there is no pause, and its folders are allowed."""
     is_allowed = policy.load(store, config).allows(*call.workspace)
-    return is_allowed and not call.in_subagent and os.path.isabs(to_storable(call.cwd))
+    return is_allowed and os.path.isabs(to_storable(call.cwd))
 
 
 def _build_start(

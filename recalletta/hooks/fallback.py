@@ -17,15 +17,16 @@ from recalletta.hooks.runtime import Runtime
 from recalletta.store.database import describe_error
 
 
-def answer(request: bytes, *, is_alone: bool, is_late: bool) -> bytes:
+def answer(request: bytes, *, is_alone: bool, is_late: bool, is_tool: bool = False) -> bytes:
     """Handle a hook's request, do its follow-up work inline, and return the encoded result.
 
     First replay the saved unanswered requests and, if there is neither input nor daemon, repair the
     installed hooks. If a follow-up fails, the result has only that error. `is_alone` means that no
     daemon will start. `is_late` means that a daemon used up the hook's time without answering, so
-    the event is only recorded.
+    the event is only recorded. For the event of a tool call (`is_tool`), nothing is replayed.
     """
-    handler.replay_unanswered()
+    if not is_tool:
+        handler.replay_unanswered()
     if is_alone and request.endswith(b"\0\0"):  # no input: the command may lack its braces
         from recalletta.install import upgrade
 

@@ -3,8 +3,9 @@
 The same code runs in the daemon and, when there is none, in the hook's own process. To add an
 event, add its kind to `HookKind`, a function to `HANDLERS` and a line to each agent's table.
 
-Every handler first spools the transcript. That needs neither the settings nor the store, so a
-fault in those loses no turn. Slow imports come after it, for the same reason.
+A handler first spools the transcript. That needs neither the settings nor the store, so a fault in
+those loses no turn. Slow imports come after it, for the same reason. The events that come in
+mid-turn are different: see `hooks.mid_turn`.
 """
 
 import json
@@ -15,22 +16,22 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from recalletta import config, hook_log, times
+from recalletta import config, hook_log
 from recalletta.agents.hooks import HookKind
 from recalletta.capture import spool
 from recalletta.context.delivery_log import DeliveryLog
 from recalletta.errors import RecallettaError
-from recalletta.hooks import dedupe, unanswered
+from recalletta.hooks import dedupe, mid_turn, unanswered
 from recalletta.hooks.request import HookEvent, HookRequest
 from recalletta.hooks.result import (
     CaptureSession,
     FollowUp,
     HookResult,
     LearnFromPrompt,
-    LogInjection,
     PostponeDigest,
     UpdateIndex,
     WakeIdleSessions,
+    plan_logging,
 )
 from recalletta.hooks.runtime import Runtime
 from recalletta.store.database import describe_error
@@ -38,7 +39,6 @@ from recalletta.store.privacy import workspaces
 from recalletta.text import join_blocks, to_storable
 
 if TYPE_CHECKING:
-    from recalletta.context.render import Context
     from recalletta.mail.presence import State
 
 _PRE_COMPACT_SECONDS = 0.5  # for storing the transcript before the agent compacts it
@@ -121,9 +121,9 @@ def _handle_start(event: HookEvent, runtime: Runtime) -> HookResult | None:
     settings = config.load(event.variables)
     store = runtime.store
     erasure_count = injections.count_erasures(store)
-    log = DeliveryLog(event.session, call.run)
+    log = DeliveryLog(event.reader, call.run)
     context = injection.build_for_start(store, runtime.index, settings, event.agent, call, log)
-    follow_ups = [PostponeDigest(event.session), *_plan_logging(event, context, erasure_count)]
+    follow_ups = [PostponeDigest(event.session), *plan_logging(event, context, erasure_count)]
     if not has_mailbox:
         return HookResult(context.text, follow_ups=follow_ups)
     text, receipt = mail.append_at_start(store, settings, event, context.text)
@@ -167,7 +167,7 @@ def _handle_prompt(event: HookEvent, runtime: Runtime) -> HookResult | None:
     )
     follow_ups = [
         PostponeDigest(event.session),
-        *_plan_logging(event, context, erasure_count),
+        *plan_logging(event, context, erasure_count),
         *_plan_learning(event, runtime, settings),
     ]
     if not has_mailbox:
@@ -240,6 +240,8 @@ HANDLERS: Mapping[HookKind, Handler] = {
     "turn-end": _handle_turn_end,
     "pre-compact": _handle_pre_compact,
     "end": _handle_end,
+    "tool": mid_turn.handle_tool,
+    "subagent": mid_turn.handle_subagent,
 }
 
 
@@ -310,24 +312,6 @@ def _record_presence(
         is_user_present=is_user_present,
         dismiss_waiter=dismiss_waiter,
     )
-
-
-def _plan_logging(event: HookEvent, context: "Context", erasure_count: float) -> list[FollowUp]:
-    """Return the follow-up that saves a context in the injection log, or none if it is empty."""
-    from recalletta.store.injections import Injection
-
-    if not context.text:
-        return []
-    injection = Injection(
-        session=event.session,
-        agent=event.agent.name,
-        event=event.call.kind,
-        at=times.now(),
-        characters=len(context.text),
-        items=context.items,
-        text=context.text,
-    )
-    return [LogInjection(injection, erasure_count)]
 
 
 def _plan_learning(event: HookEvent, runtime: Runtime, settings: config.Config) -> list[FollowUp]:

@@ -27,6 +27,11 @@ class HookEvent:
         """Return our id for the event's session."""
         return stable_id(self.agent.name, self.call.session_id)
 
+    @property
+    def reader(self) -> str:
+        """Return our id for the session that reads the answer: a subagent's own, or the event's."""
+        return stable_id(self.agent.name, self.call.subagent_id or self.call.session_id)
+
 
 @dataclass(frozen=True)
 class HookRequest:
@@ -74,11 +79,12 @@ class HookRequest:
 
         Return None for an event that we ignore. A garbled payload counts as the end of a turn.
         """
-        if self.payload is None:
-            return HookCall("turn-end", event="")
+        if self.payload is None:  # a tool call's may have been cut off at the limit of its size
+            return None if "tool" in self.variables else HookCall("turn-end", event="")
         if not (call := agent.hooks.parse(self.payload)):
             return None
-        call.transcripts = agent.hooks.find_transcripts(call, self.variables)
+        if call.kind != "tool":
+            call.transcripts = agent.hooks.find_transcripts(call, self.variables)
         call.run = self.variables.get("run", "")
         deadline = self.variables.get("RECALLETTA_HOOK_DEADLINE", "")
         call.deadline_seconds = parse_timeout(deadline, call.deadline_seconds)

@@ -8,12 +8,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
-from recalletta import hook_log
+from recalletta import hook_log, times
 from recalletta.agents.base import Agent
 from recalletta.config import Config
 from recalletta.text import to_storable
 
 if TYPE_CHECKING:
+    from recalletta.context.render import Context
+    from recalletta.hooks.request import HookEvent
     from recalletta.rules.from_prompts import UserPrompt
     from recalletta.store.injections import Injection
 
@@ -83,3 +85,21 @@ class HookResult:
         """
         outcome = " ".join(to_storable(self.outcome).split())
         return f"{self.event}\t{outcome}\t{len(self.text)}\t{self.receipt}\n".encode() + self.output
+
+
+def plan_logging(event: "HookEvent", context: "Context", erasure_count: float) -> list[FollowUp]:
+    """Return the follow-up that saves a context in the injection log, or none if it is empty."""
+    from recalletta.store.injections import Injection
+
+    if not context.text:
+        return []
+    injection = Injection(
+        session=event.session,
+        agent=event.agent.name,
+        event=event.call.kind,
+        at=times.now(),
+        characters=len(context.text),
+        items=context.items,
+        text=context.text,
+    )
+    return [LogInjection(injection, erasure_count)]

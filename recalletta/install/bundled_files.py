@@ -10,6 +10,7 @@ from pathlib import Path
 
 from recalletta import files
 from recalletta.agents.settings import OwnFile, Plugin
+from recalletta.config import Config
 from recalletta.install import command_lines, manifest
 from recalletta.install.edits import Edits
 from recalletta.install.settings_file import UnusableFile
@@ -34,16 +35,19 @@ def list_skills(folder: Path) -> list[OwnFile]:
     ]
 
 
-def install_plugin(
-    edits: Edits, plugin: Plugin, command: list[str], messages_enabled: bool
-) -> None:
+def install_plugin(edits: Edits, plugin: Plugin, command: list[str], config: Config) -> None:
     """Plan to write an agent's plugin, which runs our hook `command`, unless the user has edited
     it.
 
-    `messages_enabled` turns on mail between sessions. Raise `UnusableFile` if a file that is not
-    ours is in its place.
+    The settings say whether it waits for mail, and whether it reports tool calls. Raise
+    `UnusableFile` if a file that is not ours is in its place.
     """
-    head = f"const COMMAND = {json.dumps(command)};\nconst MESSAGES = {json.dumps(messages_enabled)};\n"
+    constants = {
+        "COMMAND": command,
+        "MESSAGES": config.messages_enabled,
+        "TOOL_HINTS": config.hook_tool_hints,
+    }
+    head = "".join(f"const {name} = {json.dumps(value)};\n" for name, value in constants.items())
     common = (resources.files("recalletta.agents") / "plugin_common.js").read_text("utf-8")
     own = (resources.files(plugin.package) / "plugin.js").read_text("utf-8")
     write_unless_edited(edits, _add_checksum_line(plugin.path, "\n".join([head, common, own])))

@@ -7,7 +7,15 @@ from pathlib import Path
 from recalletta import agents, hook_log, times
 from recalletta.config import Config
 from recalletta.errors import RecallettaError
-from recalletta.install import auto_hooks, manifest, mcp_probe, mcp_servers, plan, profile_status
+from recalletta.install import (
+    auto_hooks,
+    hooks,
+    manifest,
+    mcp_probe,
+    mcp_servers,
+    plan,
+    profile_status,
+)
 from recalletta.install.edits import Edits
 from recalletta.install.plan import Plan, Target
 from recalletta.model import Json
@@ -180,7 +188,11 @@ def _check_settings(
             stale.append(part)
             how = "out of date" if profile_status.describe(Edits(), target)[part] else "missing"
             fix = FIX_COMMAND if _may_repair(target) else "recalletta init"
-            findings.add_fault(name, f"{_SUBJECTS[part]} {how} in {changes[0].path}.", fix)
+            problem = f"{_SUBJECTS[part]} {how} in {changes[0].path}."
+            missing = hooks.list_missing_events(Edits(), target.agent, target.profile, config)
+            if missing and part == plan.HOOKS:
+                problem += f" Missing: {', '.join(missing)}."
+            findings.add_fault(name, problem, fix)
     return stale
 
 
@@ -191,7 +203,8 @@ def _check_hook_runs(findings: Findings, entry: Json) -> Json:
     last run and the last success.
     """
     name = entry["name"]
-    runs = hook_log.read_runs(name)
+    # Tool hooks are many and simple, so their successes would hide the faults of the others.
+    runs = [run for run in hook_log.read_runs(name) if run[2] != hook_log.TOOL_EVENT]
     summary: Json = hook_log.summarize(runs)
     latest = runs[-1][5] if runs and entry["hooks"] else hook_log.OK
     if latest not in (hook_log.OK, hook_log.MISSED):

@@ -1,8 +1,9 @@
 """Adds and removes our hooks in one profile's settings, or the plugin or notifier that replaces them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from recalletta.agents.base import Agent
+from recalletta.agents.hooks import HookKind
 from recalletta.agents.settings import InstalledHook, Plugin, Profile, SettingPath, TableSetting
 from recalletta.config import Config
 from recalletta.install import bundled_files, command_lines
@@ -28,7 +29,7 @@ def install(edits: Edits, agent: Agent, profile: Profile, config: Config) -> Non
     table = profile.hooks
     command = command_lines.hook_command(agent.name)
     if isinstance(table, Plugin):
-        bundled_files.install_plugin(edits, table, command, config.messages_enabled)
+        bundled_files.install_plugin(edits, table, command, config)
     elif profile.notifier and profile.lacks_hooks(config):
         _remove_hooks(edits, profile, table, list_our_hooks(edits, profile))
         file, keys = edits.open(profile.notifier), profile.notifier.keys
@@ -40,7 +41,8 @@ def install(edits: Edits, agent: Agent, profile: Profile, config: Config) -> Non
             place, members = profile.switch.place, profile.switch.members
             if all(edits.read(place.at(key)) is None for key in members):
                 edits.add(profile.switch)
-        _write_handlers(edits, profile, table, _build_handlers(agent, profile, config))
+        wanted = _build_handlers(agent, profile, config)
+        _write_handlers(edits, profile, table, wanted, agent.hooks.matchers)
         _restore_notifier(edits, profile)
 
 
@@ -118,6 +120,20 @@ def approve(edits: Edits, profile: Profile) -> None:
             edits.add(approval)
 
 
+def list_missing_events(edits: Edits, agent: Agent, profile: Profile, config: Config) -> list[str]:
+    """Return the events that lack our hook, in a profile that has it for some others."""
+    if isinstance(profile.hooks, Plugin):
+        return []
+    present = {hook.event for hook in _list_starting_with_ours(edits, profile, profile.hooks)}
+    return [event for event in _select_events(agent, config) if present and event not in present]
+
+
+def _select_events(agent: Agent, config: Config) -> dict[str, HookKind]:
+    """Return the agent's events that need our hook. With hints off, no tool call starts it."""
+    events = agent.hooks.events.items()
+    return {event: kind for event, kind in events if kind != "tool" or config.hook_tool_hints}
+
+
 def _build_handlers(agent: Agent, profile: Profile, config: Config) -> dict[_Slot, Json]:
     """Return the hook entries that an agent should have, by event and whether each is the waiter."""
 
@@ -134,7 +150,7 @@ def _build_handlers(agent: Agent, profile: Profile, config: Config) -> dict[_Slo
         (event, False): handler(
             event, _END_TIMEOUT_SECONDS if meaning == "end" else _TIMEOUT_SECONDS
         )
-        for event, meaning in agent.hooks.events.items()
+        for event, meaning in _select_events(agent, config).items()
     }
     if config.messages_enabled:
         for event in agent.waking.waiter_events:
@@ -144,13 +160,18 @@ def _build_handlers(agent: Agent, profile: Profile, config: Config) -> dict[_Slo
 
 
 def _write_handlers(
-    edits: Edits, profile: Profile, table: SettingPath, wanted: dict[_Slot, Json]
+    edits: Edits,
+    profile: Profile,
+    table: SettingPath,
+    wanted: dict[_Slot, Json],
+    matchers: Mapping[str, str],
 ) -> None:
     """Plan to leave exactly one hook of ours for each `wanted` event or waiter, and to remove our
     others.
 
-    An existing hook gets the new command, and keeps the user's added variables and keys. None is
-    added where the user has extended our command.
+    An existing hook gets the new command, and keeps the user's added variables and keys, and its
+    matcher. A new one gets its event's entry in `matchers`. None is added where the user has
+    extended our command.
     """
     file = edits.open(table)
     first_in_slot = {
@@ -176,7 +197,8 @@ def _write_handlers(
         elif slot not in extended:  # append, because approvals go by position
             keys = table.at(slot[0]).keys
             new = handler | _command_member(profile, handler["command"])
-            item = {"hooks": [new]} if profile.groups_hooks else new
+            matcher = {"matcher": matchers[slot[0]]} if slot[0] in matchers else {}
+            item = {**matcher, "hooks": [new]} if profile.groups_hooks else new
             file.put((*keys, len(file.get_container(keys, list))), item)
 
 

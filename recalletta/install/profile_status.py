@@ -32,8 +32,10 @@ def list_obstacles(edits: Edits, target: Target, folder: Path) -> list[Obstacle]
     profile = target.profile
     ours = hooks.list_our_hooks(edits, profile)
     found = list(profile.find_obstacles(edits.read, profile.project or folder, ours))
-    if _is_approved(edits, target) is False:
-        problem = f"{target.agent.name} skips our hooks until they are approved."
+    waiting = [h.event for h in ours if (a := profile.build_approval(h)) and not edits.has(a)]
+    if waiting:
+        which = f" for {', '.join(waiting)}" if len(waiting) < len(ours) else ""
+        problem = f"{target.agent.name} skips our hooks{which} until they are approved."
         command = "recalletta init --trust" + (" --scope project" if target.project else "")
         found.insert(0, Obstacle(problem, f"{profile.how_to_approve}, or run `{command}`"))
     return found

@@ -16,7 +16,7 @@ from tests.support.transcripts import Claude
 @pytest.fixture
 def session(home, memory, monkeypatch):
     """A session in mid-turn, whose agent has a kind of event that the handler does not know."""
-    monkeypatch.setitem(agents.get_agent("claude").hooks.events, "PostToolUse", "tool")
+    monkeypatch.setitem(agents.get_agent("claude").hooks.events, "Notification", "notice")
     session = Claude(home, home).prompt("Hello")
     for kind in ("start", "prompt"):
         fallback.answer(request(session, kind), is_alone=True, is_late=False)
@@ -32,10 +32,10 @@ def snapshot(folder):
 
 
 @pytest.mark.parametrize("is_late", [False, True])
-@pytest.mark.parametrize("name", ["PostToolUse", "NeverHeardOf"])
+@pytest.mark.parametrize("name", ["Notification", "NeverHeardOf"])
 def test_an_unknown_event_does_nothing(name, is_late, machine, session):
     before = snapshot(machine.data)
-    unknown = request(session, "tool", hook_event_name=name, transcript_path="/new.jsonl")
+    unknown = request(session, "notice", hook_event_name=name, transcript_path="/new.jsonl")
     hook._save_unanswered(unknown)
     head, output = fallback.answer(unknown, is_alone=True, is_late=is_late).split(b"\n")
     assert (head.split(b"\t")[0], output) == (b"other", b"")
@@ -44,9 +44,9 @@ def test_an_unknown_event_does_nothing(name, is_late, machine, session):
 
 
 def test_a_new_event_takes_one_handler_and_need_not_open_the_store(session, monkeypatch):
-    monkeypatch.setitem(handler.HANDLERS, "tool", lambda event, _: HookResult(event.call.event))
+    monkeypatch.setitem(handler.HANDLERS, "notice", lambda event, _: HookResult(event.call.event))
     monkeypatch.setattr(runtime, "Store", None)
-    answer = fallback.answer(request(session, "tool"), is_alone=True, is_late=False)
+    answer = fallback.answer(request(session, "notice"), is_alone=True, is_late=False)
     head, output = answer.split(b"\n")
-    assert head == b"tool\tok\t11\t"
-    assert json.loads(output)["hookSpecificOutput"]["additionalContext"] == "PostToolUse"
+    assert head == b"notice\tok\t12\t"
+    assert json.loads(output)["hookSpecificOutput"]["additionalContext"] == "Notification"

@@ -4,7 +4,7 @@ from typing import ClassVar
 
 from recalletta.agents.claude import ClaudeProcess
 from recalletta.agents.claude.user_text import read_hook_prompt
-from recalletta.agents.hooks import HookCall, Hooks
+from recalletta.agents.hooks import TOOL_EVENTS, HookCall, Hooks
 from recalletta.model import Json
 
 
@@ -19,6 +19,12 @@ class ClaudeHooks(Hooks):
         "SubagentStop": "turn-end",
         "PreCompact": "pre-compact",
         "SessionEnd": "end",
+        "SubagentStart": "subagent",
+        **TOOL_EVENTS,
+    }
+    matchers: ClassVar = {
+        "PostToolUse": "Read|Edit|MultiEdit|Write|NotebookEdit",
+        "PostToolUseFailure": "Bash",
     }
 
     def parse(self, payload: Json) -> HookCall | None:
@@ -30,6 +36,8 @@ class ClaudeHooks(Hooks):
         if call := super().parse(payload):
             is_own = payload.get("source") in (None, "user", "sdk")
             call.prompt = read_hook_prompt(call.prompt) if is_own else ""
+            if call.subagent_id:  # as its transcript is named
+                call.subagent_id = f"agent-{call.subagent_id}"
         return call
 
 

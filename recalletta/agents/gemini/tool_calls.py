@@ -87,6 +87,12 @@ def parse_shell_command(key: str, text: str, at: int | None) -> Iterator[ParsedM
         )
 
 
+def read_failure(tool: str, output: str) -> str:
+    """Return a shell command's report as it is stored if the command failed, or else ""."""
+    report = _unwrap_output(output) if tool == _SHELL else ""
+    return report if _find_exit_status(report) else ""
+
+
 def _read_output(call: Json, key: str, output_folders: Sequence[Path]) -> str:
     """Return a call's output without Gemini's wrappers, from its side file if it has one."""
     answers = [as_object(part.get("functionResponse")) for part in as_objects(call.get("result"))]
@@ -96,6 +102,11 @@ def _read_output(call: Json, key: str, output_folders: Sequence[Path]) -> str:
     named = _SIDE_FILE.match(text)
     if named and named[1].endswith(re.sub(r"[^\w-]", "_", key).lower() + ".txt"):
         text = _read_side_file(named[1], output_folders) or text
+    return _unwrap_output(text)
+
+
+def _unwrap_output(text: str) -> str:
+    """Return an output without what hooks appended to it, and without the tags around it."""
     text = strip_elements(text, ("hook_context",)).rstrip()
     return text.removeprefix("<untrusted_context>\n").removesuffix("\n</untrusted_context>")
 

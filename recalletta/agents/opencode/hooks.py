@@ -2,8 +2,11 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
+from typing import ClassVar
 
 from recalletta.agents.hooks import (
+    COMMON_EVENTS,
+    TOOL_EVENTS,
     HookCall,
     Hooks,
     is_safe_file_name,
@@ -23,6 +26,7 @@ class OpencodeHooks(Hooks):
     """The events that our plugin, plugin.js, reports from inside opencode."""
 
     variables = (DATA_VARIABLE, FILE_VARIABLE)
+    events: ClassVar = {**COMMON_EVENTS, **TOOL_EVENTS}
 
     def parse(self, payload: Json) -> HookCall | None:
         """Parse our plugin's payload, unquote its prompt, and mark start context as unfit for mail."""

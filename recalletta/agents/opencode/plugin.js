@@ -1,3 +1,5 @@
+const FILE_TOOLS = ["read", "edit", "multiedit", "write"];
+
 // opencode calls every export of a plugin, so there is only this one.
 export const Recalletta = async ({ client, directory }) => {
   const isHeadless = process.argv.slice(2).includes("run");
@@ -17,10 +19,10 @@ export const Recalletta = async ({ client, directory }) => {
     // `run --attach` prompts a server that is running already, but nobody may be asked a question.
     const bansQuestions = (rule) => rule.permission === "question" && rule.action === "deny";
     if (isHeadless || isServer || info?.permission?.some?.(bansQuestions)) facts.unattended = true;
-    if (info?.parentID) facts.agent_id = id;
+    if (info?.parentID) Object.assign(facts, { agent_id: id, parent_id: info.parentID });
     // Never "resume": the system prompt is not stored, so the session has lost its context.
     const context = await tell("SessionStart", { ...facts, source: "startup" });
-    return { facts, context, prompts: 0, undelivered: [] };
+    return { facts, context, prompts: 0, undelivered: [], files: new Set() };
   }
 
   function wait(event, session) {
@@ -45,11 +47,20 @@ export const Recalletta = async ({ client, directory }) => {
       if (session.prompts === prompts) wait("Stop", session);
     } else if (type === "session.compacted") {
       const session = await open(sessionID);
+      session.files.clear();
       const context = await tell("SessionStart", { ...session.facts, source: "compact" });
       session.context = context || session.context;
     } else if (type === "session.deleted") {
       await close(info.id);
     }
+  }
+
+  /** Gives the hint on a call. Only a failed command or a new file starts the hook. */
+  function reportTool({ facts, files }, tool, args, { output, metadata }) {
+    if (tool === "bash" && metadata?.exit) return tellFailure(facts, args.command, output);
+    if (FILE_TOOLS.includes(tool)) return tellFile(facts, files, args.filePath);
+    if (tool !== "apply_patch" || !TOOL_HINTS) return "";
+    return tell("PostToolUse", { ...facts, tool_input: { command: args.patchText } });
   }
 
   async function close(id) {
@@ -76,6 +87,12 @@ export const Recalletta = async ({ client, directory }) => {
       if (!text) return;
       const id = `${parts.at(-1).id}r`; // parts are ordered by id
       parts.push({ id, sessionID, messageID: message.id, type: "text", text, synthetic: true });
+    }),
+
+    "tool.execute.after": quietly(async ({ tool, sessionID, args }, result) => {
+      if (typeof result.output !== "string") return;
+      const hint = await reportTool(await open(sessionID), tool, args, result);
+      if (hint) result.output += `\n\n${hint}`;
     }),
 
     event: quietly(({ event }) => {

@@ -1,4 +1,5 @@
 const SOURCES = { new: "clear", resume: "resume", fork: "fork" };
+const FILE_TOOLS = ["read", "edit", "write"];
 
 const note = (content, display) => ({ customType: "recalletta", content, display });
 
@@ -11,8 +12,10 @@ const factsOf = ({ cwd, hasUI, sessionManager }) => ({
 
 export default function (pi) {
   const on = (event, handler) => pi.on(event, quietly(handler));
+  const files = new Set(); // those that this session has reported
 
   async function start(source, ctx) {
+    files.clear();
     const context = await tell("SessionStart", { ...factsOf(ctx), source });
     if (context) await pi.sendMessage(note(context, false));
   }
@@ -34,6 +37,19 @@ export default function (pi) {
     prompt ??= message?.customType === "recalletta" ? message.content : "";
     const context = await tell("UserPromptSubmit", { ...factsOf(ctx), prompt });
     return context ? { message: note(context, false) } : undefined;
+  });
+
+  on("tool_result", async ({ toolName, input, content, isError }, ctx) => {
+    let hint;
+    if (toolName === "bash" && isError) {
+      const output = content.map(({ text }) => text ?? "").join("\n");
+      if (output.trimEnd().endsWith("Command aborted")) return;
+      hint = await tellFailure(factsOf(ctx), input.command, output);
+    } else if (FILE_TOOLS.includes(toolName) && !isError) {
+      hint = await tellFile(factsOf(ctx), files, input.path);
+    }
+    // As a message of its own, the hint leaves the result as it was.
+    if (hint) await pi.sendMessage(note(hint, false), { deliverAs: "steer" });
   });
 
   on("agent_settled", async (_, ctx) => {

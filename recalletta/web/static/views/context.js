@@ -23,7 +23,12 @@ const TABS = [
   ["", "Try a prompt"],
   ["past", "Past sessions"],
 ];
-const EVENTS = { start: "at its start", prompt: "with a prompt" };
+const EVENTS = {
+  start: "at its start",
+  prompt: "with a prompt",
+  tool: "after a tool call",
+  subagent: "for a subagent",
+};
 const STEP = 50;
 
 let lastPrompt = ""; // not in the address: it may be long, or hold a secret
