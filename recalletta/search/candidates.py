@@ -3,12 +3,13 @@
 import re
 from bisect import bisect_right
 from collections import defaultdict
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import accumulate
 
 from recalletta.search import excerpts, snippets
 from recalletta.search.excerpts import Excerpt
-from recalletta.search.ranker import PassageMatch, RankedSession
+from recalletta.search.query_parser import ParsedQuery
+from recalletta.search.ranker import PassageMatch, RankedSession, Ranking
 from recalletta.store import exchanges, messages, search_queries
 from recalletta.store.database import Store
 from recalletta.store.exchanges import Exchange
@@ -53,16 +54,18 @@ class Candidate:
 
 
 def read_candidates(
-    store: Store, ranked: list[RankedSession], listed: int, pattern: re.Pattern[str]
+    store: Store, ranking: Ranking, listed: int, query: ParsedQuery
 ) -> list[Candidate]:
     """Return the exchanges of the best passages, and of the best one in each of the first `listed`
     sessions.
 
-    Of each, the request, the matching messages and the last reply are read. `pattern` matches the
-    query's words.
+    Of each, the request, the matching messages and the last reply are read.
     """
+    pattern = snippets.match_pattern(query)
+    # A line of tool traffic with a rare word is chosen by that word, however many others match.
+    rare = snippets.match_pattern(replace(query, terms=ranking.rare, identifiers=[]))
     by_session: dict[int, list[tuple[RankedSession, PassageMatch]]] = defaultdict(list)
-    for owner, passage in _choose_passages(ranked, listed):
+    for owner, passage in _choose_passages(ranking.sessions, listed):
         by_session[passage.session].append((owner, passage))
     found = []
     for session, passages in by_session.items():
@@ -70,7 +73,8 @@ def read_candidates(
         outline = exchanges.list_exchanges(
             store, session, min(firsts) - _READ_AROUND, max(firsts) + _READ_AROUND
         )
-        candidates = _locate_passages(store, outline, passages, pattern)
+        has_rare_word = any(owner.has_rare_word for owner, _ in passages)
+        candidates = _locate_passages(store, outline, passages, rare if has_rare_word else pattern)
         wanted = {number: each for each in candidates for number in each.wanted}
         for message in exchanges.read_messages(store, session, wanted):
             wanted[message.number].excerpts += excerpts.cut_message(session, message, pattern)

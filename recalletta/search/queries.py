@@ -76,6 +76,7 @@ class ScoringQueries(NamedTuple):
     tools: Query
     rough: Query  # conversation by single words alone, at a third of the cost
     weights: dict[str, float]  # of the stems that count
+    rare: list[Term]  # see `idf.find_rare_terms`
 
 
 def build_scoring_queries(
@@ -130,7 +131,8 @@ def build_scoring_queries(
             spans = (time_range_query(start, end + after) for start, end in parsed.periods)
             conversation.append(Query.const_score_query(any_of(spans), bonus))
     weights = {query_term.stem: importance for importance, query_term in best_terms}
-    return ScoringQueries(any_of(conversation), any_of(tools), any_of(words), weights)
+    rare = idf.find_rare_terms(searcher, parsed.terms)
+    return ScoringQueries(any_of(conversation), any_of(tools), any_of(words), weights, rare)
 
 
 def any_term_query(terms: Iterable[Term]) -> Query:

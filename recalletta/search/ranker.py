@@ -9,9 +9,9 @@ import tantivy
 from tantivy import Query
 
 from recalletta.model import Session
-from recalletta.search import idf, passages, queries, term_counts
+from recalletta.search import passages, queries, term_counts
 from recalletta.search.boosts import WorkContext
-from recalletta.search.query_parser import ParsedQuery
+from recalletta.search.query_parser import ParsedQuery, Term
 from recalletta.store import search_queries, sessions
 from recalletta.store.database import Store
 from recalletta.store.sessions import Scope
@@ -86,6 +86,7 @@ class Ranking(NamedTuple):
 
     sessions: list[RankedSession]
     weights: dict[str, float]
+    rare: list[Term]  # see `idf.find_rare_terms`
 
 
 def rank_sessions(
@@ -129,7 +130,7 @@ def rank_sessions(
     ranked.sort(key=lambda entry: (-entry.score, -entry.session.updated_at))
     for entry in ranked:
         entry.relevance = (2 * entry.word_score + entry.score / (ranked[0].score or 1)) / 3
-    return Ranking(ranked, matching.weights)
+    return Ranking(ranked, matching.weights, matching.rare)
 
 
 def _word_score_weight(
@@ -245,7 +246,7 @@ def _score_by_words(
                 )
             )
 
-    if rare := idf.find_rare_terms(searcher, parsed.terms):
+    if rare := matching.rare:
         with_rare = queries.with_filters(
             queries.any_of([conversation, tools]), queries.any_term_query(rare)
         )

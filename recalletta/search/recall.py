@@ -6,7 +6,7 @@ from itertools import islice
 
 import tantivy
 
-from recalletta.search import candidates, evidence, excerpt_ranker, snippets
+from recalletta.search import candidates, evidence, excerpt_ranker
 from recalletta.search.candidates import Candidate
 from recalletta.search.excerpts import Excerpt
 from recalletta.search.query_parser import ParsedQuery
@@ -42,8 +42,7 @@ class Recall:
 
         Each of the first `listed` sessions gets at least one.
         """
-        pattern = snippets.match_pattern(self.query)
-        found = candidates.read_candidates(self.store, ranking.sessions, listed, pattern)
+        found = candidates.read_candidates(self.store, ranking, listed, self.query)
         weights = {
             term.stem: ranking.weights[term.stem] ** _RARITY_POWER
             * (1 if term.is_subject else _COMMON_WEIGHT)

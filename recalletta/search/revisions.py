@@ -17,6 +17,7 @@ from recalletta.search import excerpt_ranker, excerpts, queries, ranker, term_co
 from recalletta.search.candidates import Candidate
 from recalletta.search.excerpts import Excerpt
 from recalletta.search.stopwords import COMMON_STEMS
+from recalletta.search.turns import Turn
 from recalletta.store import exchanges, search_queries
 from recalletta.store.database import Store
 from recalletta.store.exchanges import Exchange
@@ -35,7 +36,9 @@ _SOME_OVERLAP = 0.4  # about one rare word
 _CLEAR_OVERLAP = 1.2
 _LATER_OVERLAP = 1.25  # two rare words are often shared by chance
 _TOPIC_EXCERPTS = 5
-_SHORT_TURN = 2  # replies
+_SHORT_TURN = 2  # replies, besides narration
+_NARRATION_BYTES = 100  # as stored
+_LATER_STEPS = 3  # a change of a change of a change
 _SHORT_TEXT = 8  # excerpts
 _WHOLE_REPLY = 2  # excerpts
 _SURE = 2  # signs
@@ -43,51 +46,6 @@ _DOUBT = 2  # the further signs that it takes after a long exchange
 _SEQUEL_DISCOUNT = 3.2
 _SIGN_WEIGHT = 0.6
 _NO_WORDS = re.compile(r"(?!)")
-_OBJECTION = re.compile(
-    r"^\W*(?:no|nope|nah|wait|hmm+|hold on|stop|but|ugh|sorry)\b|\b(?:actually|instead|rather|wrong"
-    r"|revert|undo|scrap|scratch that|changed my mind|second thought|too \w+|still|get rid|drop"
-    r"|not|dont|cant|cannot|wont|no longer|any ?more)\b|n't\b"
-)
-_CHANGE = re.compile(
-    r"\b(?:instead|switch(?:ed|ing)|replac(?:ed|ing|es)|revert(?:ed|ing)|dropp(?:ed|ing)"
-    r"|remov(?:ed|ing)|deleted|swapp(?:ed|ing)|restored|changed|moved|backed out|rolled back"
-    r"|no longer|(?:is|are) gone|you'?re right|agreed|good (?:point|catch)|my mistake|i was wrong"
-    r"|took out|back to)\b"
-)
-_LOOKING_BACK = re.compile(r"\b(?:go(?:ing)? back|back to|earlier|first thing|second thought)\b")
-_MOVING_ON = re.compile(
-    r"^\W*(?:also|and|next|now|thanks?|nice|great|good|cool|perfect|btw|by the way|unrelated"
-    r"|separately|one more|another|while you|commit|push)\b"
-)
-
-
-class _Turn(NamedTuple):
-    """An exchange as its user's and its agent's excerpts."""
-
-    request: list[Excerpt]
-    replies: list[Excerpt]
-
-    @property
-    def opening(self) -> str:
-        """Return the start of the request, in lower case."""
-        return " ".join(excerpt.text for excerpt in self.request[:2]).lower()
-
-    @property
-    def is_assent(self) -> bool:
-        """Return whether the request is a few common words that only let the agent go on."""
-        stems = [stem for excerpt in self.request for stem in excerpt.stems]
-        is_empty = len(stems) <= 6 and COMMON_STEMS.issuperset(stems)
-        return is_empty and not _OBJECTION.search(self.opening)
-
-    @property
-    def gist(self) -> list[Excerpt]:
-        """Return the request, the start of the reply, and what reports a change."""
-        return [*self.request, *self.replies[:2], *self.changes[:2]]
-
-    @property
-    def changes(self) -> list[Excerpt]:
-        """Return the agent's excerpts that report a change of course."""
-        return [excerpt for excerpt in self.replies if _CHANGE.search(excerpt.text.lower())]
 
 
 class _Sequel(NamedTuple):
@@ -95,6 +53,7 @@ class _Sequel(NamedTuple):
 
     signs: int  # how many things suggest that it does
     quotes: list[Excerpt]  # what the user said, then the agent's outcome
+    is_outright: bool = False  # the user turned the topic down, at once or by name
 
 
 class Reviser:
@@ -110,13 +69,15 @@ class Reviser:
         after a short exchange.
         """
         topic = self._weigh(sorted(candidate.excerpts, key=lambda e: -e.score)[:_TOPIC_EXCERPTS])
-        # A long turn does many things, so what follows is less likely to be about this one.
-        is_long = len(candidate.exchange.replies) > _SHORT_TURN
-        doubt = _DOUBT if is_long or len(candidate.excerpts) > _SHORT_TEXT else 0
         found = [*self._follow(candidate.following, topic)]
+        found += self._find_distant_rejections(candidate.following[_FOLLOWING:], topic)
         found += self._find_later_changes(candidate, topic)
-        needed = _SURE + doubt if doubt else 0
-        sequels = [_Sequel(signs - doubt, quotes) for signs, quotes in found if signs >= needed]
+        doubt = _DOUBT if _is_long(candidate) else 0
+        sequels = [
+            sequel if sequel.is_outright else sequel._replace(signs=sequel.signs - doubt)
+            for sequel in found
+            if sequel.is_outright or not doubt or sequel.signs >= _SURE + doubt
+        ]
         sure = [sequel for sequel in sequels if sequel.signs >= _SURE]
         strongest = max(reversed(sure), key=lambda sequel: sequel.signs, default=None)
         last_word = [e for s in sure if s is strongest or s is sure[-1] for e in s.quotes]
@@ -124,7 +85,7 @@ class Reviser:
             excerpt.companions += last_word
             excerpt.is_revised = excerpt.type != "prompt"
         best = max(excerpt.score for excerpt in candidate.excerpts)
-        for signs, quotes in sequels:
+        for signs, quotes, _ in sequels:
             quotes[-1].score = best - _SEQUEL_DISCOUNT + _SIGN_WEIGHT * signs
             quotes[-1].companions = [*quotes[:-1], candidate.best]
         return [sequel.quotes[-1] for sequel in sequels]
@@ -139,9 +100,11 @@ class Reviser:
             turn = self._read(exchange)
             signs = _count_signs(turn, topic, is_next)
             # Right after a correction, an "and" or an "also" may well go on with it.
-            is_aside = turn.is_assent or (_MOVING_ON.match(turn.opening) and not was_revised)
+            is_aside = turn.is_assent or (turn.moves_on and not was_revised)
             if signs or (turn.request and not is_aside and (is_next or not has_revision)):
-                yield _Sequel(signs, _quote(turn, topic))
+                is_tied = is_next or _measure_overlap(turn.request, topic) >= _SOME_OVERLAP
+                is_outright = turn.rejects and is_tied and signs >= _SURE
+                yield _Sequel(signs, _quote(turn, topic), is_outright)
             elif is_next and turn.is_assent and turn.replies and not has_revision:
                 yield _Sequel(1, turn.replies[:_WHOLE_REPLY])  # what came of it
             was_revised = signs > 1
@@ -150,27 +113,54 @@ class Reviser:
             if is_next:
                 topic |= self._weigh([*turn.request, *turn.replies])
 
+    def _find_distant_rejections(
+        self, distant: list[Exchange], topic: dict[str, float]
+    ) -> Iterator[_Sequel]:
+        """Yield those of a session's much later exchanges that turn the topic down by name."""
+        by_request = {each.request: each for each in distant if each.request is not None}
+        session = distant[0].session if distant else 0
+        for message in exchanges.read_messages(self._store, session, by_request):
+            request = excerpts.cut_message(session, message, _NO_WORDS, _OPENING)
+            if Turn(request, []).rejects and _measure_overlap(request, topic) >= _LATER_OVERLAP:
+                yield _Sequel(_SURE, _quote(self._read(by_request[message.number]), topic), True)
+
     def _find_later_changes(self, candidate: Candidate, topic: dict[str, float]) -> list[_Sequel]:
-        """Return the exchanges of later sessions that take up the topic and may change it, in order."""
-        found = {}
-        for outline in self._search_later(candidate, topic):
-            earlier = 0.0  # the overlap of the exchange before, to which an objection refers
-            for exchange in outline:
-                turn = self._read(exchange)
-                overlap = _measure_overlap(turn.gist, topic)
-                together, earlier = overlap + earlier, overlap
-                has_cue = bool(turn.changes or _OBJECTION.search(turn.opening))
-                is_related = (together if has_cue else overlap) >= _SOME_OVERLAP
-                if is_related and (quotes := _quote(turn, topic)):
-                    is_named = _measure_overlap(turn.changes, topic) >= _SOME_OVERLAP
-                    signs = 1 + (together >= _CLEAR_OVERLAP) + is_named if has_cue else 0
-                    found[quotes[0].at, quotes[0].order] = _Sequel(signs, quotes)
+        """Return the later exchanges that take up the topic and may change it, in order.
+
+        A change may be changed again, so the search goes on from the last sure one, with its words.
+        """
+        found: dict[tuple[int, tuple[int, int, int]], _Sequel] = {}
+        since = max(excerpt.at for excerpt in candidate.excerpts)
+        for _ in range(_LATER_STEPS):
+            for outline in self._search_later(candidate, topic, since + 1):
+                for sequel in self._list_changes(outline, topic):
+                    found.setdefault((sequel.quotes[0].at, sequel.quotes[0].order), sequel)
+            sure = [key for key, sequel in found.items() if sequel.signs >= _SURE]
+            if not sure or max(sure)[0] <= since:
+                break
+            change = found[max(sure)].quotes
+            since, topic = change[-1].at, topic | self._weigh(change)
         return [found[key] for key in sorted(found)]
 
+    def _list_changes(self, outline: list[Exchange], topic: dict[str, float]) -> Iterator[_Sequel]:
+        """Yield those of a later session's consecutive exchanges that are on the topic."""
+        earlier = 0.0  # the overlap of the exchange before, to which an objection refers
+        for exchange in outline:
+            turn = self._read(exchange)
+            overlap = _measure_overlap(turn.gist, topic)
+            together, earlier = overlap + earlier, overlap
+            has_cue = bool(turn.changes) or turn.objects
+            is_outright = turn.rejects and _measure_overlap(turn.request, topic) >= _SOME_OVERLAP
+            is_related = (together if has_cue else overlap) >= _SOME_OVERLAP
+            if is_related and (quotes := _quote(turn, topic)):
+                is_named = is_outright or _measure_overlap(turn.changes, topic) >= _SOME_OVERLAP
+                signs = 1 + (together >= _CLEAR_OVERLAP) + is_named if has_cue else 0
+                yield _Sequel(signs, quotes, is_outright)
+
     def _search_later(
-        self, candidate: Candidate, topic: dict[str, float]
+        self, candidate: Candidate, topic: dict[str, float], since: int
     ) -> Iterator[list[Exchange]]:
-        """Yield the exchanges from where later sessions use the topic's rarest words.
+        """Yield the exchanges from where the topic's rarest words are used, after a time.
 
         Only the same person's sessions of the same project count. A long one needs more of the
         words, since it has some by chance, unless it is on the same feature branch.
@@ -178,7 +168,6 @@ class Reviser:
         store, searcher = self._store, self._searcher
         shared = (stem for stem in topic if searcher.doc_freq("said", stem) > 1)
         terms = sorted(shared, key=lambda stem: -topic[stem])[:_TOPIC_TERMS]
-        since = max(excerpt.at for excerpt in candidate.excerpts) + 1
         query = queries.with_filters(
             queries.any_of(
                 queries.constant_query("said", stem, topic[stem] ** 3) for stem in terms
@@ -195,23 +184,22 @@ class Reviser:
         sizes = term_counts.session_sizes(searcher, keys)
         close = []
         for match in passages:
-            later = owners.get(match.session, first)
-            is_same_work = first.feature_branch and later.feature_branch == first.feature_branch
-            chance = 1 if is_same_work else sizes.get(match.session, 1) ** _LENGTH_POWER
-            is_other = later.id != first.id and later.owner == first.owner
-            if is_other and scope.is_visible(later) and match.score >= _LATER_OVERLAP * chance:
-                close.append((match.score / chance, match))
+            if (later := owners.get(match.session)) and scope.is_visible(later):
+                is_same_work = first.feature_branch and later.feature_branch == first.feature_branch
+                chance = 1 if is_same_work else sizes.get(match.session, 1) ** _LENGTH_POWER
+                is_other = later.id != first.id and later.owner == first.owner
+                if is_other and match.score >= _LATER_OVERLAP * chance:
+                    close.append((match.score / chance, match))
         for score, match in sorted(close, reverse=True)[:_LATER_PASSAGES]:
             if score >= _RUNNER_UP * max(close)[0]:
                 around = match.first - _READ_AROUND, match.first + _READ_AROUND
                 outline = exchanges.list_exchanges(store, match.session, *around)
-                yield [each for each in outline if each.numbers[-1] >= match.first][
-                    :_LATER_EXCHANGES
-                ]
+                onward = [each for each in outline if each.numbers[-1] >= match.first]
+                yield onward[:_LATER_EXCHANGES]
 
-    def _read(self, exchange: Exchange) -> _Turn:
+    def _read(self, exchange: Exchange) -> Turn:
         """Return the excerpts of an exchange's request, and of its first and last replies."""
-        turn = _Turn([], [])
+        turn = Turn([], [])
         numbers = {*exchange.numbers[:2], *exchange.numbers[-1:]}
         for message in exchanges.read_messages(self._store, exchange.session, numbers):
             cut = excerpts.cut_message(exchange.session, message, _NO_WORDS, _OPENING * 2)
@@ -229,7 +217,13 @@ class Reviser:
         return {s: math.log(total / max(1, n - 1), total) for s, n in counts.items()}
 
 
-def _count_signs(turn: _Turn, topic: dict[str, float], is_next: bool) -> int:
+def _is_long(candidate: Candidate) -> bool:
+    """Return whether an exchange does many things, so that what follows may be about another."""
+    reports = sum(size > _NARRATION_BYTES for size in candidate.exchange.sizes[1:])
+    return reports > _SHORT_TURN or len(candidate.excerpts) > _SHORT_TEXT
+
+
+def _count_signs(turn: Turn, topic: dict[str, float], is_next: bool) -> int:
     """Count the signs that an exchange revises the topic. `is_next` says that nothing came between.
 
     It counts none unless it is tied to the topic, by its place or its words.
@@ -238,15 +232,16 @@ def _count_signs(turn: _Turn, topic: dict[str, float], is_next: bool) -> int:
         return 0
     overlap = _measure_overlap(turn.gist, topic)
     ties = (overlap >= _SOME_OVERLAP) + (overlap >= _CLEAR_OVERLAP)
-    ties += bool(_LOOKING_BACK.search(turn.opening))
-    objects = bool(_OBJECTION.search(turn.opening))
-    if is_next and not _MOVING_ON.match(turn.opening):
-        return 1 + min(ties, 1) + objects + bool(turn.changes)
+    ties += turn.looks_back
+    objects = turn.objects
+    if is_next and not turn.moves_on:
+        is_supported = turn.rejects or ties or turn.changes  # a "not" alone may start a new matter
+        return 1 + min(ties, 1) + bool(objects and is_supported) + bool(turn.changes)
     cues = objects + bool(turn.changes)
     return ties + cues - (not is_next and bool(ties)) if cues else 0
 
 
-def _quote(turn: _Turn, topic: dict[str, float]) -> list[Excerpt]:
+def _quote(turn: Turn, topic: dict[str, float]) -> list[Excerpt]:
     """Return what the user said in a revising exchange, and the agent's outcome."""
     changes = turn.changes
 

@@ -15,6 +15,7 @@ _LENGTH = 220
 _LEAD = 60  # characters shown before the first match
 _MATCHES_TRIED = 40
 _TERMS = 24
+_SPACE = re.compile(r"\s")
 
 
 def match_pattern(parsed: ParsedQuery) -> re.Pattern[str]:
@@ -69,8 +70,8 @@ def highlight(text: str, wanted: re.Pattern[str]) -> Iterator[tuple[str, bool]]:
 def _cut_snippet(text: str, at: int) -> str:
     """Return about 220 characters around an offset as one printable line, with `…` at a cut."""
     start = max(0, min(at - _LEAD, len(text) - _LENGTH))
-    if start and (space := text.find(" ", start, at)) >= 0:
-        start = space
+    if start and (space := _SPACE.search(text, start, at)):
+        start = space.start()
     line = " ".join(to_printable(text[start : start + _LENGTH]).split())
     if start:
         line = "…" + line

@@ -7,7 +7,16 @@ from collections.abc import Iterable
 
 from recalletta import times
 from recalletta.model import Message, Scrub, stable_id
-from recalletta.store import database, merged_projects, messages, meta, outbox, retellings, sessions, sqlite
+from recalletta.store import (
+    database,
+    merged_projects,
+    messages,
+    meta,
+    outbox,
+    retellings,
+    sessions,
+    sqlite,
+)
 from recalletta.store.database import Store
 from recalletta.store.replication import deferred
 

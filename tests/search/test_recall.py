@@ -143,3 +143,43 @@ def test_a_short_session_on_the_subject_beats_a_long_one_that_mentions_it(sessio
 def test_what_came_of_a_go_ahead_is_handed_over(session, told):
     session((PROBLEM, PROPOSAL), ("go on", "My first idea was bad. Rows are streamed in batches."))
     assert "streamed in batches" in told(REPORT)
+
+
+@pytest.mark.parametrize("report", ["", "It reads the rows in three separate steps. " * 30])
+def test_a_rejection_after_a_turn_with_tools_is_the_last_word(report, home, memory, session, told):
+    transcript = Claude(home, home / "shop").prompt(PROBLEM).reply("Let me look.")
+    for _ in range(3):
+        transcript.shell("ls", "export.py").reply(f"Checking the exporter. {report}")
+    transcript.reply(PROPOSAL).turn("That's wrong, use a cursor instead.", "Rows now stream.")
+    memory.take(transcript)
+    assert "Rows now stream" in told(REPORT)
+
+
+def test_a_complaint_about_something_else_revises_nothing(session, told):
+    session((PROBLEM, PROPOSAL), ("The logo doesn't show on Safari", "It is now a PNG."))
+    assert "later quotes" not in told(REPORT)
+
+
+def test_a_revert_by_name_is_found_many_turns_later(session, told):
+    asides = [(f"Also tidy module{n}", "Tidied.") for n in range(8)]
+    revert = "Revert the gateway limit of ten minutes, and paginate", "It is now paginated."
+    session((PROBLEM, PROPOSAL), *asides, revert)
+    assert "now paginated" in told(REPORT)
+
+
+def test_a_change_that_was_changed_again_ends_on_the_last(session, told):
+    session((PROBLEM, PROPOSAL))
+    first = "Drop the gateway limit of ten minutes, use Sidekiq workers instead"
+    session((first, "Switched to Sidekiq workers, backed by Valkey."), at="2025-04-01T12:00:00Z")
+    second = "Scrap the Sidekiq workers and Valkey", "I replaced them with a nightly cron."
+    session(second, at="2025-05-01T12:00:00Z")
+    assert "nightly cron" in told(REPORT)
+
+
+def test_the_line_with_a_rare_word_is_the_one_quoted_from_an_output(home, memory, session, told):
+    for n in range(45):
+        session((f"Why does the server request fail in case {n}?", "The server request is fixed."))
+    output = "server request failed\n" + "ok\n" * 200 + "KeyError: numbat"
+    transcript = Claude(home, home / "shop").prompt("go").shell("make", output, failed=True)
+    memory.take(transcript.reply("The key was misspelt."))
+    assert "KeyError: numbat" in told("why does the server request fail with numbat")
