@@ -26,6 +26,7 @@ _WRAPPERS = frozenset(
     while xargs command""".split()  # noqa: SIM905
 )
 _RUNNERS = frozenset(("uv", "pipx", "poetry", "pdm", "hatch", "conda", "micromamba", "pixi"))
+_COMPOUND_STARTS = frozenset(("if", "for", "while", "until", "case", "function", "{"))
 _MAX_NESTING = 4
 
 
@@ -59,6 +60,47 @@ class ShellCommand(NamedTuple):
             else:
                 return [name, *self.words[number + 1 :]]
         return [""]
+
+
+class Step(NamedTuple):
+    """One simple command of a line as it was typed, without its redirections."""
+
+    words: list[str]  # with their quotes
+    operator: str  # what follows it: "&&", "||", "|", "&", ";", "(", ")", or "" at the end
+
+
+def split_steps(line: str) -> list[Step]:
+    """Split a line into its commands and the operators between them, which decide whose exit status
+    the line has.
+
+    A script is read only up to its first here-document, substitution, loop or condition. A step
+    with no words stands for the rest.
+    """
+    steps: list[Step] = []
+    words: list[str] = []
+    is_target = False  # the next word is the file of a redirection
+    operator_end = -1
+    for token in _TOKEN.finditer(line.replace("\\\n", " ")):
+        text = token[0]
+        has_document = token["heredoc"] or ("$(" in text and "<<" in text)
+        if has_document or text in ("`", "$(") or (not words and text in _COMPOUND_STARTS):
+            return [*steps, Step([], ";"), Step([], "")]
+        if token["separator"]:
+            previous = steps[-1].operator if token.start() == operator_end else ""
+            if previous + text in ("&&", "||", "|&"):
+                steps[-1] = Step(steps[-1].words, (previous + text).replace("|&", "|"))
+            elif words or text != "\n":
+                steps.append(Step(words, text.replace("\n", ";")))
+            words, operator_end = [], token.end()
+        elif token["word"] and not is_target:
+            words.append(text)
+        is_target = bool(token["redirect"]) and not text[-1].isdigit()
+    return [*steps, Step(words, "")] if words else steps
+
+
+def unquote(word: str) -> str:
+    """Return a word without its quotes and backslashes."""
+    return _QUOTED.sub(lambda quoted: "".join(quoted.groups("")), word)
 
 
 def parse_commands(line: str, nesting: int = 0) -> Iterator[ShellCommand]:
@@ -99,7 +141,7 @@ def _split_commands(line: str) -> list[tuple[ShellCommand, list[str]]]:
         elif word := token["word"]:
             for quoted in _QUOTED.finditer(word):
                 inner += map("".join, _SUBSTITUTION.findall(quoted[2] or ""))
-            plain = _QUOTED.sub(lambda quoted: "".join(quoted.groups("")), word)
+            plain = unquote(word)
             if redirect.endswith(">"):
                 command.writes.append(plain)
             else:

@@ -48,17 +48,22 @@ def require_scannable(store: Store, config: Config, place: WorkingFolder) -> Non
 def scan_repository(
     store: Store, config: Config, place: WorkingFolder, warn: Callable[[str], object]
 ) -> ScanResult:
-    """Store the rules in a repository's files as candidates, and say which are ready to activate.
+    """Store as candidates the rules in a repository's files and the commands that work in it, and say
+    which are ready to activate.
 
     If any is found, the folder is registered as a project. `warn` is told of any limit that was
     hit.
     """
+    from recalletta.history import command_rules
     from recalletta.rules import scan
 
     limit = f"{instruction_files.READ_BYTES // 2**10} KiB"
     findings = scan.find_rules(
         place.root, lambda name: warn(f"Only the first {limit} of {name} were read.")
     )
+    if known := projects.find_for_folder(store, place):
+        used = command_rules.list_proposable(store, known.id, place.root)
+        findings = scan.prefer_used_commands(findings, used)
     if len(findings) > scan.MAX_RULES:
         warn(f"Only the first {scan.MAX_RULES} of {len(findings):,} were taken.")
     project = projects.register_folder(store, place).id if findings else ""

@@ -1,4 +1,4 @@
-"""Searching sessions, entries and rules on this machine, and merging the hits into one list."""
+"""Searching sessions, entries, rules and commands on this machine, and merging the hits."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -11,7 +11,7 @@ from recalletta.model import Json
 from recalletta.search import engine, query_parser, snippets
 from recalletta.search.index import Index
 from recalletta.search.query_parser import ParsedQuery
-from recalletta.store import kb, sessions
+from recalletta.store import kb, projects, sessions
 from recalletta.store.database import Store
 from recalletta.store.kb import EntryRow
 from recalletta.store.rules import RuleRow
@@ -67,6 +67,18 @@ def search_memory(
 def search_entries(store: Store, query: str, scope: Scope, limit: int) -> list[SearchHit]:
     """Return the best entries of the knowledge base. This needs no index."""
     return _merge_knowledge(store, query, scope, limit, [], ["kb"])
+
+
+def search_commands(store: Store, query: str, scope: Scope, limit: int) -> list[Json]:
+    """Return as JSON the working commands that match a query, or with none the main ones by job."""
+    from recalletta.history import working_commands  # most searches are for no command
+
+    if query.strip():
+        found = working_commands.search(store, scope, query, limit)
+    else:
+        found = working_commands.list_main(store, scope, limit)
+    names = projects.names_by_id(store)
+    return [command.to_json(names.get(command.run.session.project, "")) for command in found]
 
 
 def list_sessions_of_file(store: Store, scope: Scope, limit: int) -> list[SearchHit]:

@@ -56,6 +56,7 @@ class Agent:
     home_variable: ClassVar[str] = ""  # the environment variable that moves its settings folder
     runs_hooks_of: ClassVar[Sequence[str]] = ()  # other agents whose installed hooks it also runs
     colour: ClassVar[int | None] = None  # its number in the dashboard's palette; None is grey
+    keeps_shell_folder: ClassVar[bool] = False  # a `cd` lasts until its later shell calls
     process: ClassVar[Process]
     waking: ClassVar[Waking] = Waking()
     resuming: ClassVar[Resuming] = Resuming()

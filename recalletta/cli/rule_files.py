@@ -31,8 +31,8 @@ def scan(
 ) -> None:
     """Find rules in a repository's tooling and in its instruction files for agents.
 
-    They are stored as candidates. Those that are not risky or contradicting become active if you
-    agree.
+    Commands that passed in its sessions replace guesses from the tooling. The rules are stored as
+    candidates. Those that are not risky or contradicting become active if you agree.
     """
     from recalletta.rules.scan import activate
 
@@ -78,7 +78,9 @@ def _confirm_activation(ready: list[RuleRow], *, yes: bool) -> bool:
     is_agent = invoker.detect_agent() is not None
     if output.is_interactive() and (is_agent or not yes):
         for rule in ready:
-            output.print_stderr(f"- {rule.text}  ", (f"({rule.file})", "dim"))
+            output.print_stderr(
+                f"- {rule.text}  ", (f"({rule.file or 'passed in your sessions'})", "dim")
+            )
     if yes or is_agent:
         return invoker.verify_user(question)
     return output.is_interactive() and output.ask_yes_or_no(question)

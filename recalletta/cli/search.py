@@ -9,7 +9,12 @@ import typer
 
 from recalletta import config as settings
 from recalletta import files
-from recalletta.actions.search import hit_json, list_sessions_of_file, search_memory
+from recalletta.actions.search import (
+    hit_json,
+    list_sessions_of_file,
+    search_commands,
+    search_memory,
+)
 from recalletta.cli import options, output, search_results
 from recalletta.cli.open_store import open_current_index, open_current_store
 from recalletta.cli.options import AgentName, AsJson, Limit, ProjectName, When
@@ -21,9 +26,16 @@ from recalletta.search.index import Index
 from recalletta.search.quotes import format_quotes
 from recalletta.store import projects
 from recalletta.store.database import Store
+from recalletta.store.sessions import Scope
 from recalletta.text import to_storable
 
-_TYPES = {"messages": "messages", "sessions": "messages", "kb": "kb", "rules": "rules"}
+_TYPES = {
+    "messages": "messages",
+    "sessions": "messages",
+    "kb": "kb",
+    "rules": "rules",
+    "commands": "commands",
+}
 
 Query = Annotated[list[str] | None, typer.Argument(help="Plain words; there is no syntax.")]
 File = Annotated[
@@ -46,7 +58,10 @@ def search(
     types: Annotated[
         list[str] | None,
         typer.Option(
-            "-t", "--type", metavar="TYPE", help="messages, kb or rules. Else the first two."
+            "-t",
+            "--type",
+            metavar="TYPE",
+            help="messages, kb, rules or commands. Else the first two.",
         ),
     ] = None,
     remote: Remote = False,
@@ -54,16 +69,17 @@ def search(
 ) -> None:
     """Search sessions and the knowledge base, of all projects unless -r names one, best first.
 
-    Other folders' isolated projects are left out unless named.
+    Other folders' isolated projects are left out unless named. `-t commands` finds the commands that
+    work in this folder's project, and needs no query.
     """
     config = settings.load()
     words = to_storable(" ".join(query or ()))
     wanted = _parse_types(types)
-    if not (query or file):
+    if not (query or file or wanted == {"commands"}):
         raise UsageError("There is nothing to search for.", fix="give some words, or --file")
     if remote and file:
         raise UsageError("The service cannot search by file.", fix="leave out --remote or --file")
-    if "messages" not in wanted and (remote or file or agent):
+    if "messages" not in wanted and (remote or ((file or agent) and "commands" not in wanted)):
         raise UsageError("--remote, --file and --agent find only sessions.", fix="leave out -t")
     quoted = {}
     with open_current_store() as store:
@@ -76,12 +92,26 @@ def search(
                 index = open_current_index(store) if "messages" in wanted else Index()
                 hits = search_memory(store, config, index, words, scope, limit, wanted)
             else:
-                hits = list_sessions_of_file(store, scope, limit)
+                hits = list_sessions_of_file(store, scope, limit) if "messages" in wanted else []
             names = projects.names_by_id(store)  # only now: a hit's project may have just been made
             hits_json = [hit_json(hit, names) for hit in hits]
+            if "commands" in wanted:
+                room = max(1, limit // 2, limit - len(hits))
+                commands = search_commands(
+                    store, words, _narrow_to_here(store, config, scope), room
+                )
+                hits_json = [*commands, *hits_json][:limit]
             found = (hit for hit in hits if isinstance(hit, SessionHit))
             quoted = {h.session.id: list(format_quotes(h.session, h.quotes)) for h in found}
     search_results.print_hits(hits_json, words, as_json, quoted)
+
+
+def _narrow_to_here(store: Store, config: Config, scope: Scope) -> Scope:
+    """Return the scope limited to this folder's project, if there is one and `-r` named none.
+
+    Another project's way to run its tests is no answer here.
+    """
+    return replace(scope, project=scope.project or options.find_project_id(store, config, None))
 
 
 def _parse_types(arguments: list[str] | None) -> set[str]:
@@ -93,7 +123,9 @@ def _parse_types(arguments: list[str] | None) -> set[str]:
     parts = arguments or ["messages,kb"]
     names = [name.strip().lower() for part in parts for name in part.split(",")]
     if unknown := [name for name in names if name not in _TYPES]:
-        raise UsageError(f"{unknown[0]!r} is not a type.", fix="use messages, kb or rules")
+        raise UsageError(
+            f"{unknown[0]!r} is not a type.", fix="use messages, kb, rules or commands"
+        )
     return {_TYPES[name] for name in names}
 
 

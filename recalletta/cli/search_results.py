@@ -1,11 +1,12 @@
 """Printing the hits of a search."""
 
+import shlex
 from collections.abc import Mapping
 
 from recalletta.cli import output
 from recalletta.model import SHORT_ID_LENGTH, Json
 from recalletta.search import query_parser, snippets
-from recalletta.text import one_line
+from recalletta.text import one_line, plural
 
 
 def print_hits(
@@ -21,7 +22,8 @@ def print_hits(
     if not hits:
         output.print_stderr("No matches.")
     pattern = snippets.match_pattern(query_parser.parse_query(query))
-    for hit in hits:
+    _print_commands([hit for hit in hits if hit.get("type") == "command"])
+    for hit in (hit for hit in hits if hit.get("type") != "command"):
         kind, title = _format_heading(hit)
         kind = output.format_owned(hit.get("owner"), kind)
         age = output.format_ago(hit.get("updated_at"))
@@ -36,6 +38,25 @@ def print_hits(
                 (f"    {label}: " if label else "    ", "dim"),
                 *((piece, "bold magenta" if is_match else "") for piece, is_match in pieces),
             )
+
+
+def _print_commands(hits: list[Json]) -> None:
+    """Print commands under their projects' names: each with its job, then its record and source."""
+    project = None
+    for hit in hits:
+        if hit["project"] != project:
+            project = hit["project"]
+            output.print_line((f"Commands that worked in {project}:", "dim"))
+        move = "" if hit["folder"] == "." else f"cd {shlex.quote(hit['folder'])} && "
+        output.print_line(
+            (f"{hit['job']:<10}", "cyan"), (one_line(move + hit["command"], 500), "bold")
+        )
+        counts = f"{plural(hit['successes'], 'time')} in {plural(hit['sessions'], 'session')}"
+        failures = f", failed {hit['failures']}" if hit["failures"] else ""
+        age = output.format_ago(hit["updated_at"])
+        agent = output.format_owned(hit["owner"], hit["agent"])
+        facts = f"{hit['outcome']} {counts}{failures} · last {age} · {agent} "
+        output.print_line((" " * 10 + facts, "dim"), (hit["source"], "yellow"))
 
 
 def _format_heading(hit: Json) -> tuple[str, str]:

@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 Fact = tuple[str, str]  # a rule, and the file that shows it
 Read = Callable[[str], str]  # returns the text of a file of the repository, or ""
@@ -42,8 +43,29 @@ _CI = {
     "Jenkinsfile": "Jenkins",
     "azure-pipelines.yml": "Azure Pipelines",
 }
-_JOBS = {"test": "Run the tests with `{}`", "lint": "Lint with `{}`"}
+JOB_RULES = {
+    "test": "Run the tests with `{}`",
+    "lint": "Lint with `{}`",
+    "typecheck": "Check types with `{}`",
+    "format": "Format with `{}`",
+    "build": "Build with `{}`",
+}
 _MANAGER = "Use {} as the package manager"
+
+
+class UsedCommand(NamedTuple):
+    """A command that passed in a project's sessions."""
+
+    job: str
+    command: str
+    folder: str  # "" for the project's root
+    session: str  # the latest in which it passed
+
+    @property
+    def rule(self) -> str:
+        """Return the rule that tells an agent to do the job with this command."""
+        text = JOB_RULES[self.job].format(self.command)
+        return f"In {self.folder}/, {text[0].lower()}{text[1:]}" if self.folder else text
 
 
 def infer_rules(root: Path, read: Read) -> Iterator[Fact]:
@@ -52,10 +74,10 @@ def infer_rules(root: Path, read: Read) -> Iterator[Fact]:
     yield from _infer_python_rules(root, read)
     for name, job, command in _COMMANDS:
         if (root / name).is_file():
-            yield _JOBS[job].format(command), name
+            yield JOB_RULES[job].format(command), name
     for name, runner in _RUNNERS.items():
         for job in dict.fromkeys(re.findall(r"^(test|lint) *:(?!=)", read(name), re.MULTILINE)):
-            yield _JOBS[job].format(f"{runner} {job}"), name
+            yield JOB_RULES[job].format(f"{runner} {job}"), name
     for name, service in _CI.items():
         if (root / name).exists():
             yield f"CI is {service}, set up in {name}", name
@@ -79,11 +101,12 @@ def _infer_node_rules(root: Path, read: Read) -> Iterator[Fact]:
         yield _MANAGER.format(manager[0]), manager[1]
     tool = manager[0] if manager else "npm"
     scripts = package.get("scripts")
-    for job, rule in _JOBS.items():
+    for job in ("test", "lint"):
         script = scripts.get(job) if isinstance(scripts, dict) else None
         if script and "no test specified" not in str(script):
             is_short = job == "test" and tool != "bun"  # `bun test` is bun's own runner
-            yield rule.format(f"{tool} {job}" if is_short else f"{tool} run {job}"), "package.json"
+            command = f"{tool} {job}" if is_short else f"{tool} run {job}"
+            yield JOB_RULES[job].format(command), "package.json"
 
 
 def _infer_python_rules(root: Path, read: Read) -> Iterator[Fact]:
@@ -95,4 +118,4 @@ def _infer_python_rules(root: Path, read: Read) -> Iterator[Fact]:
         sources = [name for name in _PYTHON_SETTINGS if re.search(rf"\b{tool}\b", read(name))]
         sources += [name for name in own_files if (root / name).is_file()]
         if sources:
-            yield _JOBS[job].format(runner + command), sources[0]
+            yield JOB_RULES[job].format(runner + command), sources[0]

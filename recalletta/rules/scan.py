@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,6 +11,7 @@ from markdown_it import MarkdownIt
 from recalletta import agents, files
 from recalletta.config import Config
 from recalletta.rules import build_commands, conflicts, instruction_files, lifecycle
+from recalletta.rules.build_commands import UsedCommand
 from recalletta.rules.nlp import extract, prefilter, risk
 from recalletta.store import rules
 from recalletta.store.database import Store
@@ -35,10 +36,12 @@ _QUALIFIER = re.compile(r"\b(never|not|don.ts?|avoid|forbidden|banned|bad|when|i
 
 
 class ScannedRule(NamedTuple):
-    """A rule's text, and the file of the repository in which it was found."""
+    """A rule's text, and the file of the repository or the session in which it was found."""
 
     text: str
-    file: str
+    file: str | None
+    session: str | None = None
+    is_guess: bool = False  # a build file implies it
 
 
 def find_rules(
@@ -61,8 +64,28 @@ def find_rules(
             text = text.rpartition("\n")[0]  # half a rule may say the opposite
         written += [ScannedRule(rule, name) for rule in _extract_markdown_rules(text)]
     return [
-        *(ScannedRule(*fact) for fact in build_commands.infer_rules(Path(root), read)),
+        *(
+            ScannedRule(text, file, is_guess=True)
+            for text, file in build_commands.infer_rules(Path(root), read)
+        ),
         *written,
+    ]
+
+
+def prefer_used_commands(
+    found: list[ScannedRule], used: Sequence[UsedCommand]
+) -> list[ScannedRule]:
+    """Return rules for the commands that passed in the project's sessions, then the `found` rules
+    without the guesses that those commands replace.
+
+    Only a command for the whole project replaces a guess, and none replaces a written instruction.
+    """
+    replaced = tuple(
+        build_commands.JOB_RULES[each.job].partition("{")[0] for each in used if not each.folder
+    )
+    return [
+        *(ScannedRule(each.rule, None, each.session) for each in used),
+        *(rule for rule in found if not (rule.is_guess and rule.text.startswith(replaced))),
     ]
 
 
@@ -89,9 +112,16 @@ def propose(store: Store, config: Config, project: str, found: list[ScannedRule]
     """
     made = (
         lifecycle.propose(
-            store, config, text, project=project, source="scan", session=None, quote=None, file=file
+            store,
+            config,
+            text,
+            project=project,
+            source="scan",
+            session=session,
+            quote=None,
+            file=file,
         )
-        for text, file in found[:MAX_RULES]
+        for text, file, session, _ in found[:MAX_RULES]
     )
     return list({rule.id: rule for rule in made if rule}.values())
 

@@ -59,6 +59,7 @@ class Claude(Agent):
     name = "claude"
     home_variable = "CLAUDE_CONFIG_DIR"
     colour = 0
+    keeps_shell_folder = True
     process = ClaudeProcess()
     waking = Waking(by_waiter=True, waiter_events=("SessionStart", "UserPromptSubmit", "Stop"))
     resuming = Resuming(prompt_arguments=(), resume_arguments=("--resume",))
