@@ -10,7 +10,6 @@ from recalletta.context import render, rules
 from recalletta.context.delivery_log import DeliveryLog
 from recalletta.context.render import Context
 from recalletta.history import file_warnings, past_fixes
-from recalletta.history.recalled import format_owner
 from recalletta.history.tool_hint import ToolHint
 from recalletta.model import SHORT_ID_LENGTH, stable_id
 from recalletta.search.index import Index
@@ -58,7 +57,7 @@ def build(
     if not hints:
         return _NOTHING
     tip = render.format_reading_tip(mcp_registrations.is_registered(store, agent.name, cwd))
-    lines = [line for hint in hints for line in _format_hint(store, hint)]
+    lines = [_format_hint(store, hint) for hint in hints]
     reason = _FIX_REASON if call.tool.failed_command else _FILE_REASON
     return Context(
         wrap_in_block("\n".join([_HEADING, *lines, tip])),
@@ -83,10 +82,9 @@ def _find_fix(store: Store, index: Index, scope: Scope, call: HookCall) -> ToolH
     return past_fixes.find(store, index, scope, command, output)
 
 
-def _format_hint(store: Store, hint: ToolHint) -> list[str]:
-    """Return a hint as a list item under its source, cut off where it quotes a withdrawn rule."""
+def _format_hint(store: Store, hint: ToolHint) -> str:
+    """Return a hint as a list item after its source, cut off where it quotes a withdrawn rule."""
     session = hint.session
-    source = [f"{session.id[:SHORT_ID_LENGTH]}@{hint.position}", format_owner(session.owner)]
-    label = " · ".join(filter(None, [*source, one_line(session.agent, 60)]))
     lines = rules.cut_withdrawn_rules(store, session.project, [session.id], hint.lines)
-    return [f"- {label}", *(f"  {one_line(line, _MAX_LINE)}" for line in lines)]
+    text = "\n  ".join(one_line(line, _MAX_LINE) for line in lines)
+    return f"- {session.id[:SHORT_ID_LENGTH]}@{hint.position}: {text}"

@@ -24,17 +24,27 @@ HOSTS = {
         await hooks["chat.message"](input, { message: { id: "m", agent: "plan" }, parts });
         await hooks["experimental.chat.system.transform"](input, { system });
         heard.push(...system, ...parts.slice(1).map((part) => part.text));
+        for (const [tool, exit] of calls) {
+            const result = { output: "out", metadata: { exit } };
+            const args = { command: "make", filePath: "a.py" };
+            await hooks["tool.execute.after"]({ ...input, tool, args }, result);
+            if (result.output !== "out") heard.push(result.output.replace("out\\n\\n", ""));
+        }
         await hooks.event({ event: { type: "session.idle", properties: input } });
     """,
     "pi": """
         const on = {}, sessionManager = { getSessionId: () => "s", getEntries: () => [] };
         sessionManager.getSessionFile = () => undefined;
-        const sendMessage = ({ content }, how) => (how ? woken(content) : heard.push(content));
+        const sendMessage = ({ content }, how) => (how?.triggerTurn ? woken(content) : heard.push(content));
         plugin.default({ on: (event, handler) => (on[event] = handler), sendMessage });
         const ctx = { cwd: "/", sessionManager, hasUI: !process.argv.includes("run") };
         await on.session_start({ reason: "startup" }, ctx);
         const added = await on.before_agent_start({ prompt: "Hi" }, ctx);
         if (added) heard.push(added.message.content);
+        for (const [toolName, exit] of calls) {
+            const input = { command: "make", path: "a.py" }, content = [{ text: "out" }];
+            await on.tool_result({ toolName, input, content, isError: exit > 0 }, ctx);
+        }
         await on.agent_settled({}, ctx);
     """,
 }
@@ -46,6 +56,8 @@ FRAME = """
         if (!user && options.args.includes("--wait")) heard.push("waiter");
         return spawn.call(this, options);
     };
+    const tools = [["bash", 0], ["grep"], ["read"], ["edit"], ["bash", 2]];
+    const calls = process.argv.includes("tools") ? tools : [];
     const woken = (text) => heard.push(text) && !clearInterval(user);
     process.on("exit", () => console.log(JSON.stringify(heard)));
 """
@@ -87,13 +99,19 @@ def play(user, request, monkeypatch):
 )
 def test_a_faulty_hook_costs_only_the_context(play, source):
     flags = ["--no-messages"] * ("sleep" in str(source))  # or a waiter would outlast the test
-    assert set(play(source, flags=flags, deadline=300)) <= {"waiter"}
+    assert set(play(source, "tools", flags=flags, deadline=300)) <= {"waiter"}
 
 
 def test_a_waiters_text_begins_a_turn_with_the_rights_of_the_last_one(play):
     heard = play(HOOK % "sys.stderr.write('mail'); sys.exit(2 * (event == 'Stop'))", "stay")
     mail = {"opencode": "mail in plan", "pi": "mail"}[play.agent]
     assert heard == ["SessionStart", "UserPromptSubmit", mail]
+
+
+def test_only_a_new_file_or_a_failed_command_starts_the_hook_and_only_with_hints_on(play, user):
+    assert play(HOOK % "pass", "run", "tools")[2:] == ["PostToolUse", "PostToolUseFailure"]
+    user.run("config", "set", "hook.tool_hints", "false")
+    assert play(HOOK % "pass", "run", "tools")[2:] == []
 
 
 def test_a_waiter_does_not_keep_its_host_alive(play):
