@@ -1,16 +1,28 @@
 """Finds how an error that a command has just printed was fixed in an earlier session."""
 
+import os
+from collections import defaultdict
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import tantivy
 
 from recalletta import times
-from recalletta.history import error_lines, repairs, tool_results
+from recalletta.history import (
+    command_steps,
+    error_lines,
+    key_sentences,
+    repair_attempts,
+    repairs,
+    tool_results,
+)
+from recalletta.history.command_steps import Step
 from recalletta.history.error_lines import Error
+from recalletta.history.key_sentences import find_terms
 from recalletta.history.recalled import format_names
 from recalletta.history.repairs import Repair
 from recalletta.history.tool_hint import ToolHint
-from recalletta.model import Session, stable_id
+from recalletta.model import Message, Session, stable_id
 from recalletta.search import queries, tokenizer
 from recalletta.search.index import Index, translate_tantivy_errors
 from recalletta.store import failures, search_queries, sessions
@@ -20,8 +32,19 @@ from recalletta.store.sessions import Scope
 from recalletta.text import one_line
 
 _MAX_BLOCKS = 40  # the latest that have an error's words
-_MAX_FAILURES = 8  # the latest with one of the errors
+_MAX_FAILURES = 12  # the latest with one of the errors
 _MAX_REPAIR_DISTANCE = 60  # messages, from a failure to the run that passes
+_MIN_LIKENESS = 0.6  # of two steps that count as the same command
+_MIN_TELLING_WORDS = 3  # a shorter error means the same only from the same command
+
+
+class _PastFix(NamedTuple):
+    """A repair, and where it was made."""
+
+    repair: Repair
+    session: Session
+    position: int  # of the failure
+    work: list[Message]  # the messages around it
 
 
 def find(store: Store, index: Index, scope: Scope, command: str, output: str) -> ToolHint | None:
@@ -30,29 +53,53 @@ def find(store: Store, index: Index, scope: Scope, command: str, output: str) ->
     The hint quotes only stored text, since `command` and `output` are not redacted.
     """
     errors = {error.words: error for error in error_lines.list_errors(output)}
-    examined = 0
-    for key, session, (position, failure) in _iter_failures(
-        store, index, scope, [*errors.values()]
-    ):
-        shared = [e for e in error_lines.list_errors(failure.text) if e.words in errors]
-        if not shared:
+    steps = command_steps.list_steps(command)
+    code_edits: dict[tuple[str, ...], list[_PastFix]] = defaultdict(list)  # by the error's words
+    for fix in _iter_fixes(store, index, scope, errors):
+        words = fix.repair.error.words
+        if not _applies(fix.repair, steps, errors[words]):
             continue
-        first, last = position - tool_results.MAX_DISTANCE, position + _MAX_REPAIR_DISTANCE
-        work = [message for _, message in failures.list_work(store, key, first, last)]
-        for error in shared:
-            if repair := repairs.find_repair(work, failure, error):
-                lines = _describe(session, error, repair)
-                return ToolHint(f"fix{stable_id(*error.words)[:16]}", session, position, lines)
-        examined += 1
-        if examined == _MAX_FAILURES:
-            break
+        if not fix.repair.is_code_edit:
+            return _build_hint(fix)
+        code_edits[words].append(fix)
+        if _is_habit(code_edits[words]):
+            return _build_hint(code_edits[words][0])
     return None
 
 
-def _iter_failures(
+def _is_habit(fixes: list[_PastFix]) -> bool:
+    """Return whether these answers to a linter's finding all exempt the code, in several sessions.
+
+    One exemption is a judgement on that code, and mending the code teaches nothing.
+    """
+    is_repeated = len({fix.session.id for fix in fixes}) > 1
+    return is_repeated and all(fix.repair.is_exemption for fix in fixes)
+
+
+def _iter_fixes(
+    store: Store, index: Index, scope: Scope, errors: dict[tuple[str, ...], Error]
+) -> Iterator[_PastFix]:
+    """Yield the fixes of the latest failures with one of these errors, which are keyed by words."""
+    examined = 0
+    for key, session, (position, result) in _iter_results(store, index, scope, [*errors.values()]):
+        if not error_lines.may_contain(result.text, errors.values()):
+            continue
+        if shared := [e for e in error_lines.list_errors(result.text) if e.words in errors]:
+            first, last = position - tool_results.MAX_DISTANCE, position + _MAX_REPAIR_DISTANCE
+            work = [message for _, message in failures.list_work(store, key, first, last)]
+            actions = list(repair_attempts.iter_actions(work, result))
+            for error in shared:
+                if repair := repairs.find_repair(work, actions, error):
+                    yield _PastFix(repair, session, position, work)
+        examined += 1
+        if examined == _MAX_FAILURES:
+            return
+
+
+def _iter_results(
     store: Store, index: Index, scope: Scope, errors: list[Error]
 ) -> Iterator[tuple[int, Session, Positioned]]:
-    """Yield (session's row key, session, result) for the failed results in scope that lie near all
+    """Yield (session's row key, session, result) for the results in scope that lie near all
     the words of one of these errors, the latest first.
     """
     if not errors or not (searcher := index.searcher()):
@@ -62,18 +109,21 @@ def _iter_failures(
         terms = tokenizer.WORDS.analyze(tokenizer.prepare_text(" ".join(error.words)))
         if terms:
             options.append(queries.with_filters(*(queries.term_query("tools", t) for t in terms)))
-    query = queries.limit_to_scope(store, scope, queries.any_of(options))
+    hidden = queries.in_sessions(failures.list_session_keys(store, scope.hidden_sessions))
+    wanted = queries.with_filters(queries.any_of(options), unless=[hidden])
+    query = queries.limit_to_scope(store, scope, wanted)
     with translate_tantivy_errors():
         hits = searcher.search(
             query, _MAX_BLOCKS, count=False, order_by_field="at", order=tantivy.Order.Desc
         ).hits
         addresses = [address for _, address in hits]
-        keys, firsts = (
+        keys, firsts, ats = (
             [int(value or 0) for value in searcher.fast_field_values(name, addresses)]
-            for name in ("session", "first")
+            for name in ("session", "first", "at")
         )
     ids = search_queries.get_session_ids(store, set(keys))
-    for key, first in zip(keys, firsts, strict=True):
+    latest_first = sorted(zip(ats, firsts, keys, strict=True), reverse=True)
+    for _, first, key in latest_first:
         results = failures.list_in_block(store, key, first)
         session = sessions.get(store, ids.get(key, "")) if results else None
         if session and all(
@@ -82,19 +132,90 @@ def _iter_failures(
             yield from ((key, session, result) for result in results)
 
 
-def _describe(session: Session, error: Error, repair: Repair) -> list[str]:
-    """Return the lines that say who met the error and when, and what fixed it."""
+def _applies(repair: Repair, steps: list[Step], error: Error) -> bool:
+    """Return whether a past repair also answers this error of a command with these steps."""
+    past = repair.error
+    if repair.is_code_edit:
+        return past.names == error.names
+    if repair.variant:
+        is_done = repair.failed.steps != repair.passed.steps and {*repair.passed.steps} <= {*steps}
+        return not is_done and any(_can_change(step, *repair.variant, past) for step in steps)
+    # A fix that names one file or module does nothing for another.
+    done = [run.command for run in repair.commands] + [call.text for call in repair.edits]
+    others = (past.subjects | past.names) - error.subjects - error.names
+    if any(name in text for name in others for text in done):
+        return False
+    pairs = [(step, old) for step in steps for old in repair.failed.steps]
+    is_same_command = any(step.name == old.name or _is_like(step, old) for step, old in pairs)
+    if repair.edits:
+        is_named = any(os.path.basename(p) in past.text for e in repair.edits for p in e.files)
+        added = find_terms(" ".join(error_lines.split_words(repair.added)))
+        is_answered = is_named or bool(added & find_terms(" ".join(past.words)))
+        return past.names == error.names and (is_same_command or is_answered)
+    is_vague = past.kind == "log" or (past.kind == "tool" and len(past.words) < _MIN_TELLING_WORDS)
+    # A command that did not fail may only have shown the error, as in a log.
+    return is_same_command or (repair.failed.result.failed and not is_vague)
+
+
+def _can_change(step: Step, old: Step, new: Step, error: Error) -> bool:
+    """Return whether the change from an old step to a new one can be made to this step too."""
+    if step.argv[0] != old.argv[0]:
+        return False
+    if old.argv[0] == new.argv[0] and old.argv != new.argv:  # the arguments were at fault
+        if any(word != other for word, other in zip(step.name, old.name, strict=False)):
+            return False
+    if old.name != new.name:
+        return True
+    dropped, added = set(old.terms) - set(new.terms), set(new.terms) - set(old.terms)
+    if not dropped <= set(error.words) and not _is_like(step, old):
+        return False
+    return dropped <= set(step.terms) and not (added and added <= set(step.terms))
+
+
+def _is_like(step: Step, other: Step) -> bool:
+    """Return whether two steps share most of their words."""
+    return command_steps.measure_likeness(step, other) >= _MIN_LIKENESS
+
+
+def _build_hint(fix: _PastFix) -> ToolHint:
+    """Return the hint that says who met an error and when, what fixed it and, if known, why."""
+    repair, session = fix.repair, fix.session
     who = one_line(session.agent, 30)
     if session.owner:
         who = f"teammate {one_line(session.owner, 60)}'s {who}"
+    command = _quote_command(repair.failed.command, repair.variant and repair.variant[0], 140)
     day = times.format_day(repair.failed.result.at)
-    met = f"On {day}, {who} ran `{one_line(repair.failed.command, 140)}` and got: "
-    actions = [f"running `{one_line(command, 160)}`" for command in repair.commands]
-    if files := list(dict.fromkeys(path for edit in repair.edits for path in edit.files)):
-        actions.append(f"editing {format_names(files, 2)}")
-    if repair.is_variant:
-        after = f", after {' and '.join(actions)}" if actions else ""
-        fix = f"This worked instead{after}: `{one_line(repair.passed.command, 240)}`"
-    else:
-        fix = f"The same command passed after {' and '.join(actions)}."
-    return [met + one_line(error.text, 160), fix]
+    lines = [
+        f"On {day}, {who} ran {command} and got: {one_line(repair.error.text.strip(' ━'), 180)}",
+        _describe_fix(repair, session),
+    ]
+    if not repair.is_exemption and (cause := repairs.find_explanation(fix.work, repair)):
+        lines.append(f'The agent said then: "{key_sentences.shorten(cause)}"')
+    return ToolHint(f"fix{stable_id(*repair.error.words)[:16]}", session, fix.position, lines)
+
+
+def _describe_fix(repair: Repair, session: Session) -> str:
+    """Return the sentence that says what was done in a session before the command passed."""
+    if repair.remark:
+        who = "the teammate" if session.owner else "the user"
+        return f'The same command passed after {who} said: "{one_line(repair.remark.text, 200)}"'
+    files = format_names(list(dict.fromkeys(p for call in repair.edits for p in call.files)), 2)
+    added = f"`{one_line(repair.added, 180)}`"
+    if repair.is_exemption:
+        return f"The last two sessions that met this kept the code and exempted it, as in {added}"
+    if repair.variant:
+        old, new = repair.variant
+        command = _quote_command(repair.passed.command, None if old == new else new, 240)
+        return f"This worked instead: {command}"
+    actions = [f"running {_quote_command(run.command, None, 160)}" for run in repair.commands]
+    if files:
+        actions.append(f"editing {files}" + (f" (adding {added})" if repair.added else ""))
+    is_same = {*repair.failed.steps} <= {*repair.passed.steps}
+    return f"{'The same' if is_same else 'A similar'} command passed after {' and '.join(actions)}."
+
+
+def _quote_command(command: str, step: Step | None, limit: int) -> str:
+    """Return a command line in backticks, starting at the step that matters if the line is too long."""
+    if step and len(command) > limit:
+        command = command_steps.cut_to_step(command, step)
+    return f"`{one_line(command, limit)}`"

@@ -3,124 +3,286 @@
 Only a later run of the command, or of a close variant, proves a fix. What merely came next is none.
 """
 
+import os
+import re
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
-from recalletta.history import command_steps, error_lines, tool_results
+from recalletta.history import command_steps, edits, error_lines, key_sentences
 from recalletta.history.command_steps import Step
-from recalletta.history.error_lines import Error
-from recalletta.history.shell_calls import read_shell_call
+from recalletta.history.error_lines import Error, split_words
+from recalletta.history.repair_attempts import Run
 from recalletta.model import Message
 
-_MAX_COMMANDS = 2  # with more changes than these, nobody knows which one helped
-_MAX_FILES = 2
-_MAX_RUNS_TO_VARIANT = 4
-_MIN_LIKENESS = 0.6
-
-
-class Run(NamedTuple):
-    """A shell command with its result."""
-
-    command: str
-    steps: list[Step]
-    result: Message
+_MAX_CHANGES = 2  # commands and files; with more, nobody knows which one helped
+_MAX_RUNS_TO_VARIANT = 6
+_MIN_LIKENESS = 0.5  # of a variant that drops a word which the error names
+_CLOSE_LIKENESS = 0.8  # of any other variant
+_MIN_WORDS_FOR_DETOUR = 8  # of an error that another subcommand gets round
+_MAX_ADDED_LINES = 2  # so small an edit is quoted whole
+_MIN_CAUSE_TERMS = 4
+_MAX_REMARK_LENGTH = 400
+_LINE_LABEL = re.compile(r"^(?:\+|(?:new_?\w+|content): )")
+_EDIT_OPTION = re.compile(r"(?:replace_?[aA]ll|allow_multiple|instruction|path): |\*\*\* ")
+_TARGET = re.compile(r"\d{3,}|[\w.-]*/[\w./-]+\.\w+")  # a number or a file that a command acts on
+_CAUSE = re.compile(
+    r"\b(?:because|caused?|due to|needs?|must|requires?|expects?|stale|missing|so I"
+    r"|the (?:problem|issue|reason) is)\b",
+    re.IGNORECASE,
+)
+_DID_IT = re.compile(r"\bI(?:'ve| have)?(?: just)? (?:\w+ed|ran|set|reset|rebuilt)\b", re.I)
 
 
 @dataclass
 class Repair:
     """What was done about an error, and the run that then passed."""
 
+    error: Error
     failed: Run
     passed: Run
-    commands: list[str] = field(default_factory=list)
+    commands: list[Run] = field(default_factory=list)
     edits: list[Message] = field(default_factory=list)
-    is_variant: bool = False  # the command that passed differs from the one that failed
+    added: str = ""  # the line of those edits that answers the error
+    variant: tuple[Step, Step] | None = None  # the step that failed, and what worked in its place
+    remark: Message | None = None  # the prompt in which the user said what they had done
+
+    @property
+    def is_exemption(self) -> bool:
+        """Return whether the fix is a comment that turns a linter's rule off for some lines."""
+        return self.is_code_edit and bool(self.added)
+
+    @property
+    def is_code_edit(self) -> bool:
+        """Return whether the fix is an edit to the code that a linter complained of."""
+        return bool(self.error.rule and self.edits)
 
 
-def find_repair(work: list[Message], failure: Message, error: Error) -> Repair | None:
-    """Return what fixed an error in the result `failure`, or None if that is not clear.
-
-    `work` holds the messages from the failed call on.
+def find_repair(work: list[Message], actions: list[Run | Message], error: Error) -> Repair | None:
+    """Return what fixed an error of the first of the actions in this work, or None if that is not
+    clear.
     """
-    failed = None
+    failed = actions[0] if actions else None
+    if not (isinstance(failed, Run) and _is_own_error(failed, error)):
+        return None
     runs: list[Run] = []
-    edits: list[Message] = []
-    for call, result in tool_results.pair_with_calls(work):
-        run = _read_run(call, result)
-        if result.id == failure.id:
-            failed = run
-        elif not failed or result.stopped:
+    edit_calls: list[Message] = []
+    is_gone = False  # the command failed in another way, so later changes answer that error
+    for run in actions[1:]:
+        if isinstance(run, Message):
+            if not is_gone:
+                edit_calls.append(run)
             continue
-        elif call.edits and not result.failed:
-            edits.append(call)
-        elif run:
-            if _shows_error(run, error):
-                continue
-            if _has_passed(run) and _repeats(run, failed):
-                return _explain_rerun(failed, run, runs, edits, error)
-            if _has_passed(run) and not edits and _is_variant(run, failed, runs, error):
-                return Repair(failed, run, _list_changes(runs, failed), is_variant=True)
+        if run.shows(error):
+            if _repeats(run, failed, error, loosely=False):
+                runs, edit_calls, is_gone = [], [], False
+            continue
+        is_changed = bool(edit_calls or _list_changes(runs, failed))
+        is_soon = len(runs) < _MAX_RUNS_TO_VARIANT and not (edit_calls or is_gone)
+        if is_soon and not run.is_inconclusive:
+            variant = _find_variant(run, failed, error)
+            if variant and run.has_passed and (not is_changed or _drops_culprit(*variant, error)):
+                return Repair(error, failed, run, variant=variant)
+        if _repeats(run, failed, error, loosely=is_changed) and not run.is_inconclusive:
+            if run.has_passed:
+                return _explain_rerun(Repair(error, failed, run), runs, edit_calls, work)
+            is_gone = is_changed
+        elif not is_gone:
             runs.append(run)
     return None
 
 
-def _read_run(call: Message, result: Message) -> Run | None:
-    """Return a call and its result as a run, or None if the call ran no shell command."""
-    shell_call = read_shell_call(call)
-    steps = command_steps.list_steps(shell_call.command) if shell_call else []
-    return Run(shell_call.command, steps, result) if shell_call and steps else None
+def _is_own_error(run: Run, error: Error) -> bool:
+    """Return whether an error comes from a run's steps, and is no mere line of its output."""
+    programs = {step.argv[0] for step in run.steps}
+    if command_steps.is_viewer(error.words[0]) and error.text.startswith(f"{error.words[0]}:"):
+        return run.result.failed and error.words[0] in programs
+    is_unmistakable = bool(error.rule or error_lines.find_headline(error.text))
+    return run.result.failed or (is_unmistakable and run.may_hide_failure)
 
 
-def _shows_error(run: Run, error: Error) -> bool:
-    """Return whether a run's output has this error."""
-    return any(other.words == error.words for other in error_lines.list_errors(run.result.text))
+def find_explanation(work: list[Message], repair: Repair) -> str:
+    """Return the sentence in which the agent named the cause while it fixed an error, or ""."""
+    error = repair.error
+    subject = key_sentences.find_terms(" ".join((*error.words, *error.subjects, *error.names)))
+    shared = {
+        sentence: len(subject & key_sentences.find_terms(sentence))
+        for reply in _list_between(work, repair, "reply")
+        for sentence, _ in key_sentences.split_statements(reply.text)
+        if key_sentences.is_firm(sentence, _MIN_CAUSE_TERMS) and _CAUSE.search(sentence)
+    }
+    best = max(shared, key=lambda sentence: shared[sentence], default="")
+    return best if shared.get(best) else ""
 
 
-def _has_passed(run: Run) -> bool:
-    """Return whether a run succeeded. A pipe hides a failure's status, so its output counts too."""
-    if run.result.failed:
-        return False
-    text = run.result.text
-    return "|" not in run.command or not (
-        error_lines.find_headline(text) or error_lines.has_failed_test(text)
+def _list_between(work: list[Message], repair: Repair, kind: str) -> list[Message]:
+    """Return the messages of a type that lie between the failure and the run that passed."""
+    first, last = repair.failed.result.ordinal, repair.passed.result.ordinal
+    return [each for each in work if each.type == kind and first < each.ordinal < last]
+
+
+def _repeats(run: Run, failed: Run, error: Error, *, loosely: bool) -> bool:
+    """Return whether a run has the failed one's steps, in the same folder.
+
+    With `loosely`, their flags may differ. For an error in code, the steps that test or lint are
+    enough.
+    """
+    checks = [step for step in failed.steps if error.kind != "tool" and not step.could_fix([])]
+    wanted, had = (
+        {step.operands if loosely else step.words for step in steps}
+        for steps in (checks or failed.steps, run.steps)
     )
+    return run.folder == failed.folder and wanted <= had
 
 
-def _repeats(run: Run, failed: Run) -> bool:
-    """Return whether a run has every step of the failed one."""
-    return {step.words for step in failed.steps} <= {step.words for step in run.steps}
-
-
-def _is_variant(run: Run, failed: Run, between: list[Run], error: Error) -> bool:
-    """Return whether a run does the failed one's job in another way."""
-    if error.kind != "tool" or len(between) >= _MAX_RUNS_TO_VARIANT:
-        return False
-    return any(
-        command_steps.measure_likeness(old, new) >= _MIN_LIKENESS
+def _find_variant(run: Run, failed: Run, error: Error) -> tuple[Step, Step] | None:
+    """Return a failed step and the step of this run that does its job in another way, or None."""
+    pairs = (
+        (old, new)
         for old in failed.steps
         for new in run.steps
-        if old not in run.steps and new not in failed.steps
+        if old not in run.steps and new not in failed.steps and new.only_shows <= old.only_shows
+    )
+    return next((pair for pair in pairs if _is_variant(*pair, error)), None)
+
+
+def _is_variant(old: Step, new: Step, error: Error) -> bool:
+    """Return whether a step is an old one changed to avoid an error, and not some other task."""
+    likeness = command_steps.measure_likeness(old, new)
+    if "--help" in new.argv or old.is_edit:
+        return False
+    if old.argv == new.argv:  # with a variable, or under a wrapper
+        return True
+    if error.kind != "tool":
+        return False
+    if _drops_culprit(old, new, error):
+        return likeness >= _MIN_LIKENESS
+    if set(old.argv) < set(new.argv):  # with more arguments, or run by another program
+        return not old.only_shows and (old.name == new.name or old.argv[0] != new.argv[0])
+    dropped = set(old.terms) - set(new.terms)
+    if not dropped:
+        return False
+    if old.name == new.name:
+        has_same_target = not any(word.isdigit() for word in dropped)
+        return likeness >= _CLOSE_LIKENESS and has_same_target and not old.only_shows
+    targets = (set(_TARGET.findall(" ".join(step.argv[1:6]))) for step in (old, new))
+    return (
+        old.argv[0] == new.argv[0]
+        and len(error.words) >= _MIN_WORDS_FOR_DETOUR
+        and bool(set.intersection(*targets))
     )
 
 
-def _list_changes(runs: list[Run], failed: Run) -> list[str]:
-    """Return the commands of those runs that succeeded and may have changed something."""
-    return [
-        run.command
-        for run in runs
-        if not run.result.failed
-        and any(not step.only_shows and step not in failed.steps for step in run.steps)
-    ]
+def _drops_culprit(old: Step, new: Step, error: Error) -> bool:
+    """Return whether a new step leaves out only words of an old one that its error names."""
+    dropped = set(old.terms) - set(new.terms)
+    return bool(dropped) and dropped <= {*error.words, *split_words(" ".join(error.names))}
+
+
+def _list_changes(runs: list[Run], failed: Run) -> list[Run]:
+    """Return those runs that succeeded and may have changed something, each command once."""
+    return list(
+        {
+            run.command: run
+            for run in runs
+            if not run.result.failed and any(step.could_fix(failed.steps) for step in run.steps)
+        }.values()
+    )
 
 
 def _explain_rerun(
-    failed: Run, passed: Run, between: list[Run], edits: list[Message], error: Error
+    repair: Repair, between: list[Run], edit_calls: list[Message], work: list[Message]
 ) -> Repair | None:
-    """Return the changes after which the same command passed, or None if they are none or many."""
-    commands = _list_changes([*between, passed], failed)
-    files = {path for edit in edits for path in edit.files}
-    if not (commands or edits) or len(commands) > _MAX_COMMANDS or len(files) > _MAX_FILES:
+    """Add to a repair the changes after which its command passed, and return it. Return None if
+    there were none, or too many to tell which one helped.
+    """
+    error, failed, passed = repair.error, repair.failed, repair.passed
+    commands = _list_changes(between, failed)
+    if not (commands or edit_calls):
+        return _explain_without_changes(repair, work)
+    if error.kind != "tool":
+        if edit_calls or any(step.is_edit for run in (*commands, passed) for step in run.steps):
+            return _explain_code_edit(repair, edit_calls)
+    elif len(commands) + len(_list_files(edit_calls)) > _MAX_CHANGES:
+        subject = key_sentences.find_terms(error.text) - key_sentences.find_terms(failed.command)
+        commands = [run for run in commands if subject & key_sentences.find_terms(run.command)]
+        edit_calls = [call for call in edit_calls if _edits_named_file(call, error)]
+    if len(commands) + len(_list_files(edit_calls)) > _MAX_CHANGES:
         return None
-    if edits and error.kind != "tool":
+    repair.commands, repair.edits = commands, edit_calls
+    repair.added = _choose_added_line(edit_calls, error)
+    return repair if commands or edit_calls else None
+
+
+def _explain_without_changes(repair: Repair, work: list[Message]) -> Repair | None:
+    """Return the repair if the command line itself or the user made the difference, else None.
+
+    A command that passes on a mere retry has no fix.
+    """
+    failed, passed = repair.failed, repair.passed
+    words = [step.words for step in passed.steps]
+    if not (same := next((step for step in reversed(failed.steps) if step.words in words), None)):
         return None
-    return Repair(failed, passed, commands, edits)
+    before = passed.steps[: words.index(same.words)]
+    is_prepared = any(step.could_fix(failed.steps) for step in before)
+    if repair.error.kind != "tool":
+        is_prepared = is_prepared and not any(step.is_edit for step in before)
+    elif _adds_quotes_or_folder(same, failed.command, passed.command):
+        is_prepared = True
+    if is_prepared:
+        repair.variant = same, same
+        return repair
+    prompts = _list_between(work, repair, "prompt")
+    if repair.error.kind == "tool" and len(prompts) == 1:
+        text = prompts[0].text
+        if len(text) <= _MAX_REMARK_LENGTH and _DID_IT.search(text):
+            repair.remark = prompts[0]
+            return repair
+    return None
+
+
+def _adds_quotes_or_folder(step: Step, old: str, new: str) -> bool:
+    """Return whether a new command line quotes a word of a step, or changes folder, and the old one
+    did not. Steps leave both out.
+    """
+    signs = [r"\bcd\s", *(f"['\"]{re.escape(word)}['\"]" for word in step.words)]
+    return any(re.search(sign, new) and not re.search(sign, old) for sign in signs)
+
+
+def _explain_code_edit(repair: Repair, edit_calls: list[Message]) -> Repair | None:
+    """Return the repair if edits answered a linter's finding, with any comment that names its rule.
+
+    Return None for other errors in code: mending one is of no use for the next.
+    """
+    error = repair.error
+    repair.edits = [call for call in edit_calls if error.rule and _edits_named_file(call, error)]
+    comment = re.compile(rf"(?://|#|/\*|--).*\b{re.escape(error.rule)}\b")
+    lines = (line for call in repair.edits for line in _list_added_lines(call))
+    repair.added = next(filter(comment.search, lines), "")
+    return repair if repair.edits else None
+
+
+def _edits_named_file(call: Message, error: Error) -> bool:
+    """Return whether a call edits a file whose name is in an error's line."""
+    return any(os.path.basename(path) in error.text for path in call.files)
+
+
+def _list_files(edit_calls: list[Message]) -> set[str]:
+    """Return the paths that these calls edit."""
+    return {path for call in edit_calls for path in call.files}
+
+
+def _list_added_lines(call: Message) -> list[str]:
+    """Return the lines that an edit adds, as they were written, without the very short ones."""
+    added = set(edits.Edit(call).distinctive_lines)
+    written = (line for line in call.text.split("\n")[1:] if not _EDIT_OPTION.match(line))
+    lines = (_LINE_LABEL.sub("", line).strip() for line in written)
+    return list(dict.fromkeys(line for line in lines if edits.squeeze(line) in added))
+
+
+def _choose_added_line(edit_calls: list[Message], error: Error) -> str:
+    """Return all that small edits add, or else the added line that is most about the error, or ""."""
+    lines = [line for call in edit_calls for line in _list_added_lines(call)]
+    if len(lines) <= _MAX_ADDED_LINES:
+        return " ".join(lines)
+    subject = key_sentences.find_terms(error.text)
+    best = max(lines, key=lambda line: len(subject & key_sentences.find_terms(line)))
+    return best if subject & key_sentences.find_terms(best) else ""

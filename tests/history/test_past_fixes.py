@@ -1,0 +1,267 @@
+import random
+from datetime import UTC, datetime
+
+import pytest
+
+from recalletta.history import command_steps, error_lines, past_fixes
+from recalletta.store import message_positions
+from recalletta.store.sessions import Scope
+from tests.support.transcripts import Claude, Codex, Gemini, Pi
+
+NO_YAML = """Traceback (most recent call last):
+  File "/home/ann/shop/load.py", line 3, in <module>
+    import yaml
+ModuleNotFoundError: No module named 'yaml'"""
+NO_LEDGER = "error: the ledger schema is out of date"
+UNUSED_EXPORT = "src/{}.py:{}:1: F401 imported but unused"
+
+
+@pytest.fixture
+def begin(home):
+    def begin(day=5, writer=Claude):
+        return writer(home, home, at=f"2026-03-{day:02}T12:00:00.000Z").prompt("Load the prices")
+
+    return begin
+
+
+@pytest.fixture
+def ask(memory):
+    def ask(past, command, output, **scope):
+        for transcript in past if isinstance(past, list) else [past]:
+            memory.take(transcript)
+        memory.index.update(memory.store)
+        return past_fixes.find(memory.store, memory.index, Scope(**scope), command, output)
+
+    return ask
+
+
+def fix_by(session, command, error, *fixes):
+    session.shell(command, error, failed=True)
+    for fix in fixes:
+        session.shell(fix, "Done")
+    return session.shell(command, "Finished")
+
+
+@pytest.mark.parametrize("writer", [Claude, Codex, Gemini, Pi])
+def test_a_fix_says_what_when_and_who(begin, ask, memory, writer):
+    past = fix_by(begin(5, writer), "python load.py", NO_YAML, "ls", "pip install pyyaml")
+    live = "Exit code 1\n" + NO_YAML.replace("/home/ann", "/srv").replace("line 3", "line 9")
+    hint = ask(past, "cd /srv/shop && python report.py 2>&1", live)
+    assert hint.lines == [
+        f"On 2026-03-05, {writer.agent} ran `python load.py` and got: "
+        "ModuleNotFoundError: No module named 'yaml'",
+        "The same command passed after running `pip install pyyaml`.",
+    ]
+    by_position = dict(message_positions.iter_all(memory.store, hint.session.id))
+    assert "No module named" in by_position[hint.position].text
+    assert ask(past, "python load.py", NO_YAML.replace("yaml", "toml")) is None
+
+
+@pytest.mark.parametrize(
+    ("stored", "live"),
+    [
+        (NO_LEDGER, f"Output: {NO_LEDGER}\nError: (none)\nExit Code: 2\nProcess Group PGID: 71"),
+        (NO_LEDGER, f"Wall time: 1 seconds\nProcess exited with code 1\nOutput:\n{NO_LEDGER}"),
+        (NO_LEDGER, f"\x1b[31m{NO_LEDGER}\x1b[0m\r\n"),
+        (NO_LEDGER, "compiling\n" * 20_000 + NO_LEDGER),
+        ("zsh:1: command not found: protoc", "/bin/sh: 4: protoc: not found"),
+        (
+            "fatal: /tmp/a1/db.lock is locked by process 411 (run 9f3a77c1)",
+            "fatal: /var/b2/db.lock is locked by process 87 (run 02bc5d1e)",
+        ),
+        ("pricer: licence handshake lost", "Exit code 3\npricer: licence handshake lost"),
+        (
+            "a.c:1:9: fatal error: zlib.h: No such file",
+            "b.c:7:9: fatal error: zlib.h: No such file",
+        ),
+        ("api.go:3:1: undefined: pb.Order", "store/db.go:88:2: undefined: pb.Order"),
+    ],
+    ids=lambda text: text[-20:],
+)
+def test_an_error_is_known_in_another_form(begin, ask, stored, live):
+    hint = ask(fix_by(begin(), "make all", stored, "./bootstrap"), "make all", live)
+    assert "`./bootstrap`" in hint.lines[1]
+
+
+def test_servers_on_different_ports_are_different_errors(begin, ask):
+    error = "Error: connect ECONNREFUSED 127.0.0.1:5432"
+    past = fix_by(begin(), "npm start", error, "docker compose up -d db")
+    assert ask(past, "npm start", error)
+    assert ask(past, "npm start", error.replace("5432", "6379")) is None
+
+
+def test_an_edit_is_quoted_with_the_agents_explanation(begin, ask):
+    error = "RuntimeError: PRICE_REGION is not set\n1 failed in 0.2s"
+    past = begin().shell("pytest -q", error, failed=True)
+    past.reply("The loader needs a price region in the test settings.")
+    past.edit("pytest.env", "PRICE_REGION=eu-west").shell("pytest -q", "4 passed")
+    assert ask(past, "pytest tests/test_load.py", error).lines[1:] == [
+        "The same command passed after editing pytest.env (adding `PRICE_REGION=eu-west`).",
+        'The agent said then: "The loader needs a price region in the test settings."',
+    ]
+
+
+@pytest.mark.parametrize(
+    ("failed", "error", "passed", "live"),
+    [
+        ("tool sync 7 --dry", "unknown flag: --dry", "tool sync 7 --plan", "tool sync 9 --dry"),
+        ("python a.py", "bash: python: command not found", "python3 a.py", "python b.py"),
+        ("pytest", "bash: pytest: command not found", "uv run pytest", "pytest tests"),
+        ("make docs", "error: unsupported locale", "LC_ALL=C make docs", "make docs"),
+        ("make docs", "error: unsupported locale", "export LC_ALL=C && make docs", "make docs"),
+        ("npm ci", "npm error unable to resolve tree", "npm ci --legacy-peer-deps", "npm ci"),
+        ("npm ci", "npm error lockfile is missing here", "cd web && npm ci", "npm ci"),
+        ("curl x/y?a=1", "zsh:1: no matches found: x/y?a=1", "curl 'x/y?a=1'", "curl x/z?b=2"),
+    ],
+)
+def test_a_changed_command_is_a_fix(begin, ask, failed, error, passed, live):
+    past = begin().shell(failed, error, failed=True).shell(passed, "Finished")
+    assert ask(past, live, error).lines[1] == f"This worked instead: `{passed}`"
+    assert ask(past, "other-tool", error) is None
+
+
+def test_a_change_that_the_command_has_already_is_no_fix(begin, ask):
+    past = begin().shell("make db", NO_LEDGER, failed=True).shell("make db --force", "Finished")
+    assert ask(past, "make db --force", NO_LEDGER) is None
+
+
+@pytest.mark.parametrize(
+    ("said", "is_fix"), [("I started the VPN, go on", True), ("Please try that again", False)]
+)
+def test_what_the_user_did_is_a_fix(begin, ask, said, is_fix):
+    error = "fatal: unable to reach the package mirror"
+    past = begin().shell("make deps", error, failed=True).prompt(said).shell("make deps", "Done")
+    hint = ask(past, "make deps", error)
+    assert (hint and hint.lines[1]) == (
+        f'The same command passed after the user said: "{said}"' if is_fix else None
+    )
+
+
+@pytest.mark.parametrize(
+    "error",
+    [
+        "FAILED tests/test_a.py::test_total - assert 3 == 4\n1 failed, 2 passed in 0.1s",
+        "--- FAIL: TestTotal (0.00s)\n    a_test.go:9: got 3, want 4\nFAIL",
+        "cat: prices.csv: No such file or directory",
+        "Command timed out after 2m 0s",
+        "Exit code 1",
+        "",
+        "make: *** [Makefile:4: all] Error 2",
+        "CONFLICT (content): Merge conflict in a.py\nAutomatic merge failed; fix conflicts",
+    ],
+)
+def test_a_generic_failure_gets_silence(begin, ask, error):
+    assert ask(fix_by(begin(), "make all", error, "./bootstrap"), "make all", error) is None
+
+
+@pytest.mark.parametrize(
+    "error",
+    [
+        "load.go:4:2: undefined: errors",
+        "NameError: name 'total' is not defined",
+        "load.ts(4,2): error TS2304: Cannot find name 'total'.",
+    ],
+)
+def test_a_slip_in_new_code_gets_silence(begin, ask, error):
+    edited = begin(1).shell("make", error, failed=True).edit("load.go").shell("make", "Done")
+    by_shell = fix_by(begin(2), "make", error, "sed -i s/a/b/ load.go")
+    assert ask([edited, by_shell], "make", error) is None
+
+
+def test_what_merely_came_next_is_no_fix(begin, ask):
+    never_passed = begin(1).shell("make db", NO_LEDGER, failed=True).shell("make docs", "Done")
+    retried = fix_by(begin(2), "make db", NO_LEDGER, "git status", "cat Makefile", "npm test")
+    too_many = fix_by(begin(3), "make db", NO_LEDGER, "./one", "./two", "./three")
+    piped = begin(4).shell("make db", NO_LEDGER, failed=True).shell("./one", "Done")
+    piped.shell("make db | tail", NO_LEDGER)
+    assert ask([never_passed, retried, too_many, piped], "make db", NO_LEDGER) is None
+
+
+def test_only_the_change_that_ended_the_error_counts(begin, ask):
+    past = begin().shell("make db", NO_LEDGER, failed=True).shell("./in-vain", "Done")
+    past.shell("make db", NO_LEDGER, failed=True).shell("./migrate", "Done")
+    fix_by(past, "make db", "error: the seed data is invalid", "./reseed")
+    assert ask(past, "make db", NO_LEDGER).lines[1].endswith("after running `./migrate`.")
+
+
+def test_a_fix_for_one_file_is_not_offered_for_another(begin, ask):
+    error = "bash: bin/{}: Permission denied"
+    past = fix_by(begin(), "bin/load", error.format("load"), "chmod +x bin/load")
+    assert ask(past, "./bin/load", error.format("load"))
+    assert ask(past, "./bin/dump", error.format("dump")) is None
+
+
+def test_the_later_fix_wins_among_the_visible_ones(begin, ask, memory):
+    past = [fix_by(begin(day), "make db", NO_LEDGER, f"./migrate-{day}") for day in (9, 2)]
+    latest = ask(past, "make db", NO_LEDGER)
+    assert "migrate-9" in latest.lines[1]
+    between = int(datetime(2026, 3, 5, tzinfo=UTC).timestamp() * 1000)
+    for scope in ({"hidden_sessions": (latest.session.id,)}, {"ended_before": between}):
+        earlier = ask([], "make db", NO_LEDGER, **scope)
+        assert "migrate-2" in earlier.lines[1]
+        assert earlier.key == latest.key
+    assert ask([], "make db", NO_LEDGER, hidden_projects=(latest.session.project,)) is None
+    assert ask([], "make db", NO_LEDGER, project="0" * 32) is None
+
+
+def test_an_exemption_from_a_lint_rule_is_offered_only_as_a_habit(begin, ask):
+    def answer(day, line):
+        session = begin(day).shell("ruff check", UNUSED_EXPORT.format(f"m{day}", day), failed=True)
+        return session.edit(f"src/m{day}.py", line).shell("ruff check", "All checks passed!")
+
+    live = "ruff check", UNUSED_EXPORT.format("new", 40)
+    assert ask(answer(1, "import plugins  # noqa: F401"), *live) is None
+    hint = ask(answer(2, "import signals  # noqa: F401"), *live)
+    assert "`import signals # noqa: F401`" in hint.lines[1]
+    assert ask(answer(3, "import nothing_else"), *live) is None
+
+
+def test_a_hint_never_repeats_a_live_secret(begin, ask):
+    old, new = ("ghp_" + "".join(random.Random(n).choices("abcXYZ0189", k=36)) for n in (1, 2))
+    error = "error: the registry rejected token {} as expired"
+    past = fix_by(begin(), "make publish", error.format(old), "./renew-login")
+    text = " ".join(ask(past, f"make publish TOKEN={new}", error.format(new)).lines)
+    assert "renew-login" in text
+    assert "ghp_" not in text
+
+
+def test_there_is_no_hint_without_an_index(memory):
+    assert past_fixes.find(memory.store, memory.index, Scope(), "make db", NO_LEDGER) is None
+
+
+def test_any_text_can_be_read_as_errors_and_steps():
+    pieces = [*"'\"`/\\:()[]|&;<>$ \n\r\t━é-", "error", "a.py:1:", "not found", "cd ", "9", "<<E"]
+    draw = random.Random(1)
+    for _ in range(500):
+        text = "".join(draw.choices(pieces, k=draw.randrange(40)))
+        for error in error_lines.list_errors(text):
+            assert error.words
+            assert error_lines.may_contain(text, [error])
+        assert all(step.name[0] for step in command_steps.list_steps(text))
+
+
+def test_commands_that_print_nothing_fix_and_pass(begin, ask):
+    past = begin().shell("make db", NO_LEDGER, failed=True).shell("./migrate", "")
+    assert ask(past.shell("make db", ""), "make db", NO_LEDGER) is None  # it may still be running
+    assert "`./migrate`" in ask(past.reply("Done."), "make db", NO_LEDGER).lines[1]
+
+
+def test_a_flag_added_after_the_fix_does_not_get_the_credit(begin, ask):
+    past = begin().shell("python load.py", NO_YAML, failed=True)
+    past.shell("pip install pyyaml", "Done").shell("python load.py -v", "Loaded")
+    hint = ask(past, "python load.py", NO_YAML)
+    assert hint.lines[1] == "A similar command passed after running `pip install pyyaml`."
+
+
+def test_a_failure_behind_a_pipe_has_a_fix_but_a_printed_log_has_none(begin, ask):
+    shown = begin(2).shell("cat old.log | tail", NO_YAML).shell("./rotate", "Done")
+    shown.shell("cat old.log | tail", "Started")
+    assert ask(shown, "python load.py", NO_YAML) is None
+    piped = begin(1).shell("python load.py | tail", NO_YAML).shell("pip install pyyaml", "Done")
+    piped.shell("python load.py | tail", "Loaded")
+    assert "pyyaml" in ask(piped, "python load.py", NO_YAML).lines[1]
+
+
+def test_a_filtered_run_proves_no_fix(begin, ask):
+    past = begin().shell("make db", NO_LEDGER, failed=True).shell("./guess", "Done")
+    assert ask(past.shell("make db 2>&1 | grep -c table", "0"), "make db", NO_LEDGER) is None
