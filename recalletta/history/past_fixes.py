@@ -161,9 +161,9 @@ def _can_change(step: Step, old: Step, new: Step, error: Error) -> bool:
     """Return whether the change from an old step to a new one can be made to this step too."""
     if step.argv[0] != old.argv[0]:
         return False
-    if old.argv[0] == new.argv[0] and old.argv != new.argv:  # the arguments were at fault
-        if any(word != other for word, other in zip(step.name, old.name, strict=False)):
-            return False
+    has_new_arguments = old.argv[0] == new.argv[0] and old.argv != new.argv
+    if has_new_arguments and step.name[: len(old.name)] != old.name[: len(step.name)]:
+        return False
     if old.name != new.name:
         return True
     dropped, added = set(old.terms) - set(new.terms), set(new.terms) - set(old.terms)
