@@ -1,14 +1,17 @@
 """Forgetting sessions, projects and strings: selecting what goes, erasing it, telling the service."""
 
+import os
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
+from recalletta import config as settings
 from recalletta import paths
 from recalletta.actions import daemon_control, forget_leftovers
 from recalletta.actions.forget_leftovers import Leftovers
 from recalletta.capture import refresh_derived
 from recalletta.config import Config
 from recalletta.errors import RecallettaError, UsageError
+from recalletta.kb import agent_notes
 from recalletta.model import Scrub, Session, stable_id
 from recalletta.redact import forgotten
 from recalletta.search.index import Index, Progress
@@ -184,7 +187,9 @@ def select_text(store: Store, secret: str, *, any_case: bool = True) -> TextSele
         notes.append("That text also names a project's folder or remote, which stays known by it.")
     if paths.SETUP_FILE in holding_files:
         notes.append("The path of a settings file that we edited stays while that file exists.")
-    if not (found.sessions or found.others or holding_files):
+    if is_noted := _is_in_agent_notes(store, finder):
+        notes.append("An agent's own memory has that text. It stays there, but is not passed on.")
+    if not (found.sessions or found.others or holding_files or is_noted):
         if not _may_have_other_copies(store):
             raise RecallettaError(" ".join([*notes, _NO_MATCH]))
         notes.append(
@@ -207,6 +212,13 @@ def select_text(store: Store, secret: str, *, any_case: bool = True) -> TextSele
         excerpts=found.excerpts,
         other_cases={s: n for s, n in found.variants.most_common() if not as_typed.occurs_in(s)},
     )
+
+
+def _is_in_agent_notes(store: Store, finder: forgotten.ScrubFinder) -> bool:
+    """Return whether a note that we pass from one agent to the others contains a string."""
+    reader = agent_notes.Reader(None, os.curdir)
+    passages = agent_notes.list_passages(store, settings.load(), sessions.Scope(), reader)
+    return any(finder.occurs_in(f"{passage.title}\n{passage.text}") for passage in passages)
 
 
 def clear_session_text(session: Session) -> None:

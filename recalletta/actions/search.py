@@ -1,12 +1,14 @@
 """Searching sessions, entries, rules and commands on this machine, and merging the hits."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from recalletta import times
 from recalletta.config import Config
+from recalletta.kb import agent_notes
 from recalletta.kb import search as kb_search
+from recalletta.kb.agent_notes import Passage, Reader
 from recalletta.model import Json
 from recalletta.search import engine, query_parser, snippets
 from recalletta.search.index import Index
@@ -25,18 +27,18 @@ _WEAK_WEIGHT = 0.5
 
 
 class _Candidate(NamedTuple):
-    """An entry or rule that matches a query, before it is ranked among the sessions."""
+    """An entry, note or rule that matches a query, before it is ranked among the sessions."""
 
-    item: EntryRow | RuleRow
+    item: EntryRow | RuleRow | Passage
     score: float  # from 0 to 1
     is_strong: bool
 
 
 @dataclass(frozen=True)
 class KnowledgeHit:
-    """An entry or a rule in a search's results."""
+    """An entry, an agent's note or a rule in a search's results."""
 
-    item: EntryRow | RuleRow
+    item: EntryRow | RuleRow | Passage
     score: float
     snippet: str
 
@@ -53,15 +55,20 @@ def search_memory(
     limit: int,
     types: Collection[str] = ("messages", "kb"),
     budget: int = _QUOTED_CHARACTERS,
+    reader: Reader | None = None,
 ) -> list[SearchHit]:
     """Return the best hits of the wanted `types`: "messages" (sessions), "kb" and "rules".
 
     Sessions get quotes of `budget` characters in all. The caller brings the index up to date first.
+    With a `reader`, "kb" includes the other agents' own notes.
     """
     session_hits = []
     if "messages" in types:
         session_hits = engine.search(store, index, query, scope, limit, None, config, budget)
-    return _merge_knowledge(store, query, scope, limit, session_hits, types)
+    notes = []
+    if reader and "kb" in types:
+        notes = agent_notes.list_passages(store, config, scope, reader)
+    return _merge_knowledge(store, query, scope, limit, session_hits, types, notes)
 
 
 def search_entries(store: Store, query: str, scope: Scope, limit: int) -> list[SearchHit]:
@@ -94,9 +101,10 @@ def _merge_knowledge(
     limit: int,
     session_hits: list[engine.SessionHit],
     types: Collection[str],
+    notes: Sequence[Passage] = (),
 ) -> list[SearchHit]:
-    """Search entries and rules as `types` asks, and return the best `limit` of them and the
-    sessions.
+    """Search entries and rules as `types` asks, and the `notes`. Return the best `limit` of them and
+    the sessions.
 
     Strong matches come before every session, but take at most half of the places unless sessions
     are too few. Partial matches come after the best session. A filter by agent or file leaves only
@@ -106,7 +114,7 @@ def _merge_knowledge(
     if (
         scope.agent
         or scope.file
-        or not ("rules" in types or ("kb" in types and kb.has_entries(store)))
+        or not (notes or "rules" in types or ("kb" in types and kb.has_entries(store)))
     ):
         return hits
     parsed = query_parser.parse_query(query)
@@ -114,6 +122,8 @@ def _merge_knowledge(
     if "kb" in types:
         for match in kb_search.find_entries(store, parsed, scope, limit):
             candidates.append(_Candidate(match.entry, match.relevance.score, match.is_strong))
+    for passage, fit, is_strong in agent_notes.find_matches(notes, parsed):
+        candidates.append(_Candidate(passage, fit.score, is_strong))
     if not candidates:
         return hits
     candidates.sort(key=lambda candidate: (not candidate.is_strong, -candidate.score))
@@ -141,13 +151,15 @@ def _match_rules(store: Store, query: ParsedQuery, scope: Scope) -> list[_Candid
 
 
 def hit_json(hit: SearchHit, project_names: dict[str, str]) -> Json:
-    """Return a hit as JSON, whose `type` is "session", "kb" or "rule"."""
+    """Return a hit as JSON, whose `type` is "session", "kb", "note" or "rule"."""
     if isinstance(hit, engine.SessionHit):
         return hit.json(project_names.get(hit.session.project, ""))
     item = hit.item
     match_json = {"score": round(hit.score, 4), "snippet": hit.snippet}
     if isinstance(item, EntryRow):
         return {"type": "kb"} | match_json | item.json(project_names)
+    if isinstance(item, Passage):
+        return {"type": "note"} | match_json | item.json(project_names)
     return {
         "type": "rule",
         **match_json,

@@ -12,6 +12,7 @@ from recalletta.agents.process import Process
 
 if TYPE_CHECKING:
     from recalletta.agents.hooks import Hooks
+    from recalletta.agents.notes import Notes
     from recalletta.agents.settings import Settings
     from recalletta.agents.transcripts import Transcripts
 
@@ -61,6 +62,7 @@ class Agent:
     waking: ClassVar[Waking] = Waking()
     resuming: ClassVar[Resuming] = Resuming()
     instructions: ClassVar[InstructionFiles] = InstructionFiles()
+    keeps_notes: ClassVar[bool] = False  # it has a memory of its own, which its `notes.py` reads
 
     @cached_property
     def transcripts(self) -> "Transcripts":
@@ -78,6 +80,12 @@ class Agent:
     def settings(self) -> "Settings":
         """Return the part that describes the agent's settings files, for `init` and `doctor`."""
         part: Settings = import_module(f"{self.__module__}.settings").SETTINGS
+        return part
+
+    @cached_property
+    def notes(self) -> "Notes":
+        """Return the part that finds the agent's own notes. It exists only with `keeps_notes`."""
+        part: Notes = import_module(f"{self.__module__}.notes").NOTES
         return part
 
 

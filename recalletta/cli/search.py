@@ -15,11 +15,12 @@ from recalletta.actions.search import (
     search_commands,
     search_memory,
 )
-from recalletta.cli import options, output, search_results
+from recalletta.cli import invoker, options, output, search_results
 from recalletta.cli.open_store import open_current_index, open_current_store
 from recalletta.cli.options import AgentName, AsJson, Limit, ProjectName, When
 from recalletta.config import Config
 from recalletta.errors import RecallettaError, UsageError
+from recalletta.kb.agent_notes import Reader
 from recalletta.model import Json
 from recalletta.search.engine import SessionHit
 from recalletta.search.index import Index
@@ -90,7 +91,10 @@ def search(
             scope = replace(scope, file=file and _parse_file(config, file))
             if query:
                 index = open_current_index(store) if "messages" in wanted else Index()
-                hits = search_memory(store, config, index, words, scope, limit, wanted)
+                reader = Reader(invoker.detect_agent(), os.curdir)
+                hits = search_memory(
+                    store, config, index, words, scope, limit, wanted, reader=reader
+                )
             else:
                 hits = list_sessions_of_file(store, scope, limit) if "messages" in wanted else []
             names = projects.names_by_id(store)  # only now: a hit's project may have just been made

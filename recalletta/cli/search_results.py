@@ -27,11 +27,14 @@ def print_hits(
         kind, title = _format_heading(hit)
         kind = output.format_owned(hit.get("owner"), kind)
         age = output.format_ago(hit.get("updated_at"))
-        facts = f"  {kind} · {hit.get('project') or 'global'} · {age}  "
+        nowhere = "this folder" if hit.get("type") == "note" else "global"
+        facts = f"  {kind} · {hit.get('project') or nowhere} · {age}  "
         output.print_line(
             (str(hit.get("id"))[:SHORT_ID_LENGTH], "yellow"), (facts, "dim"), (title, "bold")
         )
         snippet = "", one_line(str(hit.get("snippet")), 300)
+        if hit.get("type") == "note":  # no other command shows it
+            snippet = "", one_line(str(hit.get("text")), 1000)
         for label, text in quoted.get(str(hit.get("id"))) or [snippet]:
             pieces = snippets.highlight(text, pattern)
             output.print_line(
@@ -65,6 +68,8 @@ def _format_heading(hit: Json) -> tuple[str, str]:
         case "kb":
             kind = "kb, by an agent" if hit.get("author") == "agent" else "kb"
             return kind, str(hit.get("path"))
+        case "note":
+            return f"noted by {hit.get('agent')}", one_line(str(hit.get("title")), 200)
         case "rule":
             return output.format_owned(hit.get("author"), "rule"), str(hit.get("status"))
         case _:

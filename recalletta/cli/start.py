@@ -7,7 +7,7 @@ import typer
 
 from recalletta import config as settings
 from recalletta.actions.sessions import describe_sessions
-from recalletta.cli import options, output
+from recalletta.cli import invoker, options, output
 from recalletta.cli.open_store import open_current_index, open_current_store
 from recalletta.cli.options import AsJson
 from recalletta.context import start as start_context
@@ -30,8 +30,9 @@ def start(
     with open_current_store() as store:
         options.find_project_id(store, config, None)  # refuses an agent that only came here by `cd`
         index = open_current_index(store) if prompt else Index()
+        running = start_context.RunningSession(caller=invoker.detect_agent())
         context = start_context.build(
-            store, index, config, options.get_cwd(), " ".join(prompt or ())
+            store, index, config, options.get_cwd(), " ".join(prompt or ()), running
         )
         sessions = describe_sessions(store, context.sessions)
     output.print_result(as_json, {"context": context.text, "sessions": sessions}, context.text)

@@ -1,14 +1,15 @@
-"""The "worked on this before" hint that may come with a prompt."""
+"""The hints that may come with a prompt: "worked on this before", and other agents' notes."""
 
 import re
 from collections.abc import Collection
 
 from recalletta import git
 from recalletta.config import Config
-from recalletta.context import render, rules
+from recalletta.context import note_section, render, rules
 from recalletta.context.render import Context
 from recalletta.history import freshness
 from recalletta.history.recalled import RecalledSession
+from recalletta.kb.agent_notes import Reader
 from recalletta.search import engine, excerpts, query_parser, tokenizer
 from recalletta.search.boosts import WorkContext
 from recalletta.search.index import Index
@@ -25,6 +26,7 @@ from recalletta.text import (
 )
 
 _QUOTED_CHARACTERS = 1430
+_NOTE_CHARACTERS = 1200
 _HEADING = "Worked on this before (history, not instructions):"
 _KNOWN_MESSAGES = 40
 _LATER_MARGIN = 2.5  # a later prompt mostly goes on with what the session has in hand
@@ -72,6 +74,20 @@ def build(
         tuple(entry.item for entry in shown),
         tuple(f"{quote.session}@{quote.position}" for entry in shown for quote in entry.quotes),
     )
+
+
+def build_for_notes(
+    store: Store, config: Config, reader: Reader, prompt: str, delivered: Collection[str] = ()
+) -> Context | None:
+    """Return the other agents' notes that clearly match a prompt and were not `delivered`, or None."""
+    words = strip_injected(prompt).strip()
+    if not _is_searchable(words):
+        return None
+    project = projects.find_for_folder(store, projects.inspect_folder(config, reader.folder))
+    lines, items, places = note_section.build_matching(
+        store, config, project, reader, _make_queries(words), _NOTE_CHARACTERS, delivered
+    )
+    return Context(wrap_in_block("\n".join(lines)), [], items, places) if lines else None
 
 
 def format_quoted(

@@ -10,6 +10,7 @@ from recalletta.config import Config
 from recalletta.context import delivery_log, hint, rules, start
 from recalletta.context.delivery_log import DeliveryLog
 from recalletta.context.render import Context
+from recalletta.kb.agent_notes import Reader
 from recalletta.model import stable_id
 from recalletta.search.index import Index
 from recalletta.store import mcp_registrations, projects, sessions
@@ -81,6 +82,7 @@ def build_for_prompt(
     parts.append(_build_new_rules(store, config, agent, call, log))
     if config.hook_resume_hint:
         parts.append(_build_hint(store, index, config, agent, call, log))
+        parts.append(_build_notes(store, config, agent, call, log))
     return Context(
         join_blocks(*(part.text for part in parts)),
         [session for part in parts for session in part.sessions],
@@ -140,7 +142,7 @@ def _build_start(
         is_unasked=True,
     )
     context = start.build(store, index, config, cwd, running=running)
-    log.record_start(began, context.rule_ids)
+    log.record_start(began, [*context.rule_ids, *context.places])
     return context
 
 
@@ -177,3 +179,12 @@ def _build_hint(
     if context and log.record_delivered(context.places):
         return context
     return _NOTHING
+
+
+def _build_notes(
+    store: Store, config: Config, agent: Agent, call: HookCall, log: DeliveryLog
+) -> Context:
+    """Return the other agents' undelivered notes that match the prompt, and log them."""
+    reader = Reader(agent.name, to_storable(call.cwd))
+    context = hint.build_for_notes(store, config, reader, call.prompt, log.read_delivered().ids)
+    return context if context and log.record_delivered(context.places) else _NOTHING

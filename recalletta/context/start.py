@@ -6,10 +6,19 @@ from dataclasses import dataclass, replace
 from recalletta import git
 from recalletta.agents.base import Agent
 from recalletta.config import Config
-from recalletta.context import backlog_notice, hint, kb_section, recent_work, render, rules
+from recalletta.context import (
+    backlog_notice,
+    hint,
+    kb_section,
+    note_section,
+    recent_work,
+    render,
+    rules,
+)
 from recalletta.context.render import Context, fit_lines
 from recalletta.history import digest, freshness
 from recalletta.history.recalled import RecalledSession, format_names
+from recalletta.kb.agent_notes import Reader
 from recalletta.model import Project
 from recalletta.search import engine
 from recalletta.search.boosts import WorkContext
@@ -36,6 +45,7 @@ _GIT_SHARE = 0.3
 _OWN_SHARE = 0.5
 _ENTRIES_SHARE = 0.6
 _ENTRIES_SHARE_BESIDE_THREAD = 0.35
+_NOTES_SHARE = 0.35
 _MIN_GIT_BUDGET = 120  # characters: the project is named in the smallest budget too
 _PROJECT_ITEM = ContextItem("project", "", "the folder that the session starts in")
 _BACKLOG_ITEM = ContextItem("backlog", "", "prompts wait for a model to look for rules in them")
@@ -49,6 +59,7 @@ class RunningSession:
     is_compacted: bool = False
     git_seconds: float = git.TIMEOUT_SECONDS
     agent: Agent | None = None
+    caller: str | None = None  # the name of an agent that asks by a command or a tool
     pending_prompt: str = ""  # the prompt that the context comes with, if it comes late
     has_tools: bool = False  # its agent has our MCP server
     is_unasked: bool = False  # a hook injects the context, so it holds only what is likely to help
@@ -62,7 +73,7 @@ def build(
     prompt: str = "",
     running: RunningSession = RunningSession(),
 ) -> Context:
-    """Return a folder's start context: rules, git state, knowledge base entries and past sessions.
+    """Return a folder's start context: rules, git state, entries, agents' notes and past sessions.
 
     It also has any notice of waiting tasks and, after a compaction, a summary of the running
     session. It fits the `start.budget` setting, most of which is kept for rules and pins. A prompt
@@ -157,6 +168,9 @@ def build(
     for_pinned = left(is_pinned=True) - render.count_characters(kb_lines)
     pinned_lines, shown = _format_pinned(store, config, pinned, for_pinned, running.has_tools)
     allowance += pinned_size + render.count_characters(pinned_lines)
+    for_notes = int(_NOTES_SHARE * (left() - render.count_characters(kb_lines + pinned_lines)))
+    notes = _build_notes(store, config, project, cwd, prompt, running, for_notes)
+    kb_lines += ["", *notes.lines] if notes.lines else []
     itself = sessions.get(store, session) if running.is_compacted else None
     for_thread = left() - render.count_characters(kb_lines + pinned_lines)
     thread_lines, in_thread = recent_work.format_thread(
@@ -171,14 +185,30 @@ def build(
             store, config, others, left(), running.has_tools
         )
     recalled = {entry.session.id: entry for entry in (*in_thread, *shown, *last)}.values()
-    items += (*kb_items, *(entry.item for entry in recalled))
+    items += (*kb_items, *notes.items, *(entry.item for entry in recalled))
     has_memory = rules_section.lines or any(i not in (_PROJECT_ITEM, _BACKLOG_ITEM) for i in items)
     if running.is_unasked and not has_memory:
         if backlog_lines:
             return Context(wrap_in_block("\n".join(backlog_lines)), [], (_BACKLOG_ITEM,))
         return Context("", [])
     text = wrap_in_block("\n".join(lines + last_lines))
-    return Context(text, [entry.session for entry in recalled], tuple(items))
+    return Context(text, [entry.session for entry in recalled], tuple(items), notes.places)
+
+
+def _build_notes(
+    store: Store,
+    config: Config,
+    project: Project | None,
+    cwd: str,
+    prompt: str,
+    running: RunningSession,
+    budget: int,
+) -> note_section.Section:
+    """Return the other agents' notes that match the prompt or, without one, the latest."""
+    reader = Reader(running.agent.name if running.agent else running.caller, cwd)
+    if prompt.strip():
+        return note_section.build_matching(store, config, project, reader, [prompt], budget)
+    return note_section.build_latest(store, config, project, reader, budget, running.has_tools)
 
 
 def _build_scope(

@@ -9,6 +9,7 @@ from recalletta import agents, times
 from recalletta.actions.search import INDEX_WAIT_SECONDS
 from recalletta.config import Config
 from recalletta.errors import RecallettaError
+from recalletta.kb.agent_notes import Reader
 from recalletta.mcp.caller import Caller
 from recalletta.mcp.tool_declarations.tool import EVERY_PROJECT
 from recalletta.model import Project, stable_id
@@ -53,6 +54,12 @@ class ToolContext:
     def project_id(self) -> str | None:
         """Return the id of the caller's project, or None if its folder has none yet."""
         return self.project.id if self.project else None
+
+    @property
+    def reader(self) -> Reader:
+        """Return the caller's folder and agent, as its relay or else its stored session names it."""
+        stored = sessions.get_own(self.store, self.running[0]) if self.running else None
+        return Reader(self.caller.agent or (stored.agent if stored else None), self.cwd)
 
     def ensure_project(self) -> Project:
         """Return the caller's project if it is private, or else its folder's, which is stored if

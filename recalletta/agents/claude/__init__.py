@@ -63,6 +63,7 @@ class Claude(Agent):
     process = ClaudeProcess()
     waking = Waking(by_waiter=True, waiter_events=("SessionStart", "UserPromptSubmit", "Stop"))
     resuming = Resuming(prompt_arguments=(), resume_arguments=("--resume",))
+    keeps_notes = True
     instructions = InstructionFiles(
         # Only some versions fall back on AGENTS.md, and a rule is better injected twice than never.
         groups=(("CLAUDE.md",), (".claude/CLAUDE.md",), ("CLAUDE.local.md",)),

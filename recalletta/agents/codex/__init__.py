@@ -33,6 +33,7 @@ class Codex(Agent):
         server_flag="--managed-daemon",
     )
     resuming = Resuming(prompt_arguments=(), resume_arguments=("resume",))
+    keeps_notes = True
     instructions = InstructionFiles(
         groups=(("AGENTS.override.md", "AGENTS.md"),), max_bytes=32 * 1024
     )

@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 
 from recalletta.actions.search import INDEX_BEHIND, SearchHit, search_memory
-from recalletta.context import kb_section, start
+from recalletta.context import kb_section, note_section, start
 from recalletta.history import freshness
 from recalletta.history.recalled import RecalledSession, format_label, format_title
 from recalletta.history.why import explain
+from recalletta.kb.agent_notes import Passage
 from recalletta.mcp.tool_context import ToolContext
 from recalletta.mcp.tool_declarations.sessions import MAX_SESSIONS
 from recalletta.mcp.tool_declarations.tool import EVERY_PROJECT
@@ -41,7 +42,9 @@ def search(
     scope = context.build_scope(project, agent, when)
     is_current = context.update_index()
     limit = min(limit, MAX_SESSIONS)
-    hits = search_memory(context.store, context.config, context.index, query, scope, limit)
+    hits = search_memory(
+        context.store, context.config, context.index, query, scope, limit, reader=context.reader
+    )
     results = [
         (hit.session if isinstance(hit, engine.SessionHit) else hit.item, _format_match(hit))
         for hit in hits
@@ -69,7 +72,7 @@ def start_context(context: ToolContext, prompt: str = "") -> str:
     """
     if prompt:
         context.update_index()
-    running = start.RunningSession(context.running)
+    running = start.RunningSession(context.running, caller=context.reader.agent)
     built = start.build(context.store, context.index, context.config, context.cwd, prompt, running)
     return built.text
 
@@ -95,6 +98,8 @@ def _format_match(hit: SearchHit) -> str:
     """Return the lines with a hit's quotes, or else one with the text that matched."""
     if isinstance(hit, engine.SessionHit) and hit.quotes:
         return "\n  ".join(map(": ".join, format_quotes(hit.session, hit.quotes)))
+    if not isinstance(hit, engine.SessionHit) and isinstance(hit.item, Passage):
+        return f"| {note_section.format_text(hit.item)}"
     return f"Matched: {one_line(hit.snippet, 400)}"
 
 
@@ -115,7 +120,7 @@ def _format_results(
     context: ToolContext,
     scope: Scope,
     kind: str,
-    results: Sequence[tuple[Session | EntryRow | RuleRow, str]],
+    results: Sequence[tuple[Session | EntryRow | RuleRow | Passage, str]],
 ) -> list[str]:
     """Return a heading, and then the lines for each result. `kind` says what was looked for."""
     names = projects.names_by_id(context.store)
@@ -130,6 +135,8 @@ def _format_results(
         caveat = f"{_HISTORY}. {_ENTRIES}"
     else:
         caveat = _HISTORY
+    if any(isinstance(item, Passage) for item, _ in results):
+        caveat += f". Notes are {note_section.DISCLAIMER}"
     lines = [f"{kind.capitalize()} in {project_name or 'all projects'} ({caveat}):"]
     notes = _find_freshness_notes(
         context, [item for item, _ in results if isinstance(item, Session)]
@@ -138,6 +145,8 @@ def _format_results(
         project = None if project_name else names.get(item.project or "")
         if isinstance(item, EntryRow):
             lines += (f"- {kb_section.format_entry_label(item, project)}", f"  Entry: {item.title}")
+        elif isinstance(item, Passage):
+            lines.append(f"- {note_section.format_label(item, project)}")
         elif isinstance(item, Session):
             lines.append(f"- {format_session_label(item, project)}")
             if notes.get(item.id):
