@@ -31,6 +31,8 @@ _VERY_RECENT = 3 * times.HOUR
 _MAX_PAUSE = 4 * times.DAY  # after which work is still picked up: a long weekend
 _ON_BRANCH = "on this branch"
 _LAST_HERE = "the last work here"
+_DECIDED = "Decided"
+_DOUBTED = " then, but may have changed since"
 _MAX_DECISIONS = 3  # of one session
 _MAX_OPEN = 3
 _LINE_LENGTH = 200
@@ -121,13 +123,16 @@ def format_thread(
     for place in dict.fromkeys([last, first, *reversed(range(len(members)))]):
         entry, summary = thread[place], current[place]
         is_first, is_last = place == first, place == last
-        if not (is_first or is_last or summary.decisions or summary.left or summary.built):
+        # Between the first of a long thread and its latest are sessions that were not read.
+        is_before_gap = place == 0 and len(thread) > _MAX_FOLLOWED
+        choices = _list_choices(summary, current[place + 1 :], is_before_gap)
+        if not (is_first or is_last or choices or summary.left or summary.built):
             continue
         session = entry.session
         is_implied = entry.reason == _ON_BRANCH and session.branch == members[-1].branch
         branch = None if is_implied else session.branch
         lines = [f"- {format_label(session, session.updated_at, branch)}"]
-        lines += _describe(store, session, summary, is_first, is_last and not running)
+        lines += _describe(store, session, summary, choices, is_first, is_last and not running)
         if render.is_verbose(config):
             lines.append(f"  Why: {entry.reason}")
         lines = rules.cut_withdrawn_rules(store, session.project, [session.id], lines)
@@ -183,8 +188,29 @@ def _describe_last_turn(store: Store, session: Session) -> str:
     return f"Ended: {answer}"
 
 
+def _list_choices(
+    summary: Digest, later: list[Digest], is_before_gap: bool
+) -> list[tuple[str, str]]:
+    """Return (label, sentence) for a session's decisions, and for a change that the user asked for.
+
+    The label says so if `later` sessions may have replaced it.
+    """
+    choices = [(_DECIDED, text) for text in summary.decisions[-_MAX_DECISIONS:]]
+    if summary.change and (_DECIDED, summary.change) not in choices:
+        choices.append(("Asked for", summary.change))
+    return [
+        (label + _DOUBTED if is_before_gap or threads.is_in_doubt(text, later) else label, text)
+        for label, text in choices
+    ]
+
+
 def _describe(
-    store: Store, session: Session, summary: Digest, is_first: bool, is_last: bool
+    store: Store,
+    session: Session,
+    summary: Digest,
+    choices: list[tuple[str, str]],
+    is_first: bool,
+    is_last: bool,
 ) -> list[str]:
     """Return the lines on one session of a thread. Only the last one's ending is still news."""
     title = format_title(store, session, _LINE_LENGTH)
@@ -192,12 +218,15 @@ def _describe(
     is_planned = bool(titles.get_plan_heading(store, session.id))
     if is_first and (is_planned or len(summary.files) >= _MIN_GOAL_FILES):  # not a mere errand
         lines = [f"  Goal: {one_line(session.title, _LINE_LENGTH)}"]
-    for label, sentences in (
-        ("Decided", summary.decisions[-_MAX_DECISIONS:]),
-        ("Open", summary.left[:_MAX_OPEN]),
-    ):
-        news = (text for text in sentences if text[:60] not in title)
-        lines += (f"  {label}: {text}" for text in news)
+    if not is_first and any(text == session.title for _, text in choices):
+        lines = []  # the choice says it all
+    # A later choice is set out even if the title has it, or an earlier one would stand alone.
+    lines += (
+        f"  {label}: {text}"
+        for label, text in choices
+        if not (is_first and label == _DECIDED and text[:60] in title)
+    )
+    lines += (f"  Open: {text}" for text in summary.left[:_MAX_OPEN] if text[:60] not in title)
     if summary.built:
         lines.append(f"  Built: {summary.built}")
     if is_last:

@@ -133,6 +133,7 @@ def format_ending(store: Store, session: Session, summary: Digest, width: int) -
         asked, meaning = headlines.from_request(latest.text)
         if meaning is not headlines.Meaning.NONE and asked not in (
             session.title,
+            summary.change,
             *summary.decisions,
         ):
             lines.append(f"  Last asked: {one_line(asked, width)}")

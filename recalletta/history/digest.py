@@ -25,7 +25,7 @@ from recalletta.store import (
 )
 from recalletta.store.database import Store, as_json
 
-VERSION = 4
+VERSION = 5
 _MAX_REPLIES = 100  # the latest, besides those that close a turn
 _MAX_CORRECTIONS = 100
 _MAX_TODO_AGE = 2  # prompts
@@ -58,11 +58,12 @@ class Digest(Struct):
     built: str = ""  # how the reply begins that reported the main work, if an earlier one did
     ends_with_errand: bool = False  # the last turn only ran something, such as a commit
     corrections: list[frozenset[str]] = []  # the terms of each subject that it decided or changed
+    change: str = ""  # the user's last words that ask for another way
 
     def to_json(self) -> Json:
         """Return the digest as JSON, with the failed, fixed and left sentences under "learnings"."""
         fields = msgspec.structs.asdict(self)
-        for name in ("outcome", "built", "ends_with_errand", "corrections"):
+        for name in ("outcome", "built", "ends_with_errand", "corrections", "change"):
             del fields[name]  # it only serves the start context
         learnings = {name: fields.pop(name) for name in ("failed", "fixed", "left")}
         return {"digest": fields, "learnings": learnings}
@@ -121,6 +122,7 @@ def _build(store: Store, session: str) -> Digest:
         built=reports.find_main_report(worked, _MAX_OUTCOME_LENGTH),
         ends_with_errand=worked[-1].is_errand,
         corrections=list(dict.fromkeys(filter(None, log.corrections)))[-_MAX_CORRECTIONS:],
+        change=log.change,
     )
 
 

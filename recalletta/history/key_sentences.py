@@ -17,6 +17,7 @@ _MAX_INPUT = 8000
 
 _FENCED = re.compile(r"^[ \t]*(```|~~~).*?(?:^[ \t]*\1|\Z)", re.MULTILINE | re.DOTALL)
 _MARKUP = re.compile(r"^(?:[-*+•]|\d+[.)]|#+)\s+|\*\*")
+_BOLD_LINE = re.compile(r"\*\*[^*:]{1,40}\*\*")  # serves as a heading
 _LINK = re.compile(r"\[([^\[\]\n]{1,200})\]\([^)\s]+\)")
 _BOUNDARY = re.compile(r"(?<=[.!?])(?<!e\.g\.)(?<!i\.e\.)(?<!vs\.)(?<!\.\.)\s+(?=[A-Za-z`\"'(])")
 _TERM = re.compile(r"[^\W_]\w+")
@@ -41,6 +42,7 @@ NARRATION = _compile_cue(
     r"\b(?:let me|let's|i'll|i will|i'm (?:going|\w+ing)|i am \w+ing|(?:i|we) (?:need|want) to)\b"
     r"|^(?:now|next|first),? i\b"
 )
+_REQUEST = _compile_cue(rf"{_OPENING}(?:can|could) (?:we|you)\b|\w+ [^\s?:]+$")
 _DOUBT = _compile_cue(
     r"\b(?:maybe|perhaps|probably|likely|might|could|would|i (?:think|guess|wonder|suspect)"
     r"|consider|not sure|seems?|whether|either|unless|haven't decided|not (?:yet )?decided|to be decided)\b"
@@ -78,6 +80,17 @@ CORRECTION = _compile_cue(
     r"\b(?:actually|instead|rather|revert\w*|undo|roll(?:ed)? back|no longer|any ?more|get rid of"
     r"|remove[ds]?|drop(?:ped)?|replace[ds]?|rename[ds]?|switch(?:ed)?|changed?|moved?|make it"
     r"|should(?:n't| not| be)|don'?t|do not|now uses?)\b"
+)
+# The user tells the agent to take another way, perhaps without naming the way so far.
+CHANGE = _compile_cue(
+    rf"(?:{_OPENING}|[,;:—–] (?:so |then |just |please )*"
+    r"|\b(?:let'?s|we'll|we should|(?:can|could) (?:we|you)) )"
+    r"(?:just )?(?:go (?:with|back to)|switch (?:\S+ ){0,4}to(?! main| master|.* branch)"
+    r"|(?:replace|swap) .{1,80} (?:with|for|by)"
+    r"|(?:change|move|migrate|revert) (?:it|this|that|back|over|everything) (?:back )?to"
+    r"|use(?= (?!the |your |\S+ (?:skill|tool|agent)))|make it an?(?! bit| little)"
+    r"|stop using|get rid of|ditch|scrap|rip out) \S"
+    r"|\binstead[.!?]?$|\bchanged my mind\b|\bchange of plans?\b"
 )
 # The agent reports that something earlier no longer holds.
 REVERSAL = _compile_cue(
@@ -122,10 +135,11 @@ _CUE_WORDS = (
 )
 
 
-def split_statements(text: str) -> Iterator[tuple[str, str]]:
+def split_statements(text: str, *, with_requests: bool = False) -> Iterator[tuple[str, str]]:
     """Yield (sentence, heading above it) for each statement in a message's first 8,000 characters.
 
-    Code, tables, quotes, questions and very short sentences are left out.
+    Code, tables, quotes, questions and very short sentences are left out. `with_requests` keeps
+    those that may still ask for something: "Can we ...?" and "Use SQLite."
     """
     heading = ""
     for raw in _FENCED.sub("", text[:_MAX_INPUT]).split("\n"):
@@ -138,7 +152,9 @@ def split_statements(text: str) -> Iterator[tuple[str, str]]:
         if not _MARKUP.match(raw) and heading.endswith(":"):
             heading = ""
         for sentence in _BOUNDARY.split(line):
-            if not sentence.endswith(("?", ":")) and sentence.count(" ") >= _MIN_WORDS - 1:
+            if (not sentence.endswith(("?", ":")) and sentence.count(" ") >= _MIN_WORDS - 1) or (
+                with_requests and _REQUEST.match(sentence)
+            ):
                 yield sentence, heading
 
 
@@ -148,9 +164,12 @@ def read_opening(reply: str, limit: int, *, with_status: bool = True) -> str:
     Without `with_status`, sentences such as "All tests pass." are left out too, since they hold
     only until the next edit.
     """
-    parts = []
-    for raw in _FENCED.sub("", reply[:_MAX_INPUT]).split("\n"):
-        if not any(map(str.isalnum, raw)) or raw.lstrip().startswith(("|", ">", "<", "#")):
+    parts: list[str] = []
+    for raw in _FENCED.sub("|", reply[:_MAX_INPUT]).split("\n"):  # code goes as a table does
+        if raw.lstrip().startswith(("|", ">", "<")):
+            _drop_lead_ins(parts)
+            continue
+        if not any(map(str.isalnum, raw)) or raw.lstrip().startswith("#"):
             continue
         line = _LINK.sub(r"\1", _MARKUP.sub("", raw.strip()))
         sentences = filterfalse(NARRATION.search, _BOUNDARY.split(line))
@@ -158,12 +177,20 @@ def read_opening(reply: str, limit: int, *, with_status: bool = True) -> str:
         if not with_status:
             sentences = filterfalse(_STATUS.search, sentences)
         if told := " ".join(sentence for sentence in sentences if not sentence.endswith("?")):
-            parts.append(told if told.endswith(tuple(".!?:;。")) else f"{told};")
+            end = ":" if _BOLD_LINE.fullmatch(raw.strip()) else ";"
+            parts.append(told if told.endswith(tuple(".!?:;。：")) else told + end)
+        else:
+            _drop_lead_ins(parts)
         if sum(map(len, parts)) > limit:
             break
-    while parts and parts[-1].endswith(":"):  # it introduced something that is left out
-        parts[-1:] = filter(None, [" ".join(_BOUNDARY.split(parts[-1])[:-1])])
+    _drop_lead_ins(parts)
     return one_line(" ".join(parts).rstrip(";"), limit)
+
+
+def _drop_lead_ins(parts: list[str]) -> None:
+    """Remove the last sentences while they end in a colon, since what they introduce is left out."""
+    while parts and parts[-1].endswith((":", "：")):
+        parts[-1:] = filter(None, [" ".join(_BOUNDARY.split(parts[-1])[:-1])])
 
 
 def list_cued_statements(reply: str) -> list[tuple[str, str]]:

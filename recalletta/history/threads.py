@@ -18,6 +18,7 @@ from recalletta.store.sessions import Scope
 
 _TRUNKS = frozenset({"main", "master", "trunk", "develop", "development", "dev", "default", "HEAD"})
 _MAX_SESSIONS = 50
+_OPENING_LENGTH = 20  # characters of a sentence that show it to be part of a title
 _MAX_PAUSE = 30 * times.DAY  # after a longer one, a branch's name is taken to be used again
 
 
@@ -43,19 +44,24 @@ def read_current_digests(store: Store, thread: list[Session]) -> list[Digest]:
 
     A decision, or a report of what was built, goes if a later session decided or changed something
     on its subject. Open work goes if a later session edited files or spoke of it, since it may well
-    be done. Digests are built and cached if need be.
+    be done. A change that the user asked for stays only if it may concern an earlier session.
+    Digests are built and cached if need be.
     """
+    digests = [digest.get_or_build(store, session.id) for session in thread]
     current = []
     corrections: list[frozenset[str]] = []
     reported: list[frozenset[str]] = []
     has_later_edits = False
-    for session in reversed(thread):
-        own = digest.get_or_build(store, session.id)
+    for place, (session, own) in reversed(list(enumerate(zip(thread, digests, strict=True)))):
+        is_opening = place > 0 and own.change[:_OPENING_LENGTH] in session.title
+        looks_back = is_opening or any(earlier.decisions for earlier in digests[:place])
+        changes = [own.change] if looks_back else []
         current.append(
             msgspec.structs.replace(
                 own,
                 decisions=decisions.drop_changed(own.decisions, corrections),
                 built="".join(decisions.drop_changed([own.built], corrections)),
+                change="".join(decisions.drop_changed(changes, corrections)),
                 left=[] if has_later_edits else decisions.drop_changed(own.left, reported),
             )
         )
@@ -65,6 +71,20 @@ def read_current_digests(store: Store, thread: list[Session]) -> list[Digest]:
         todos = [line for todos in lists for line in todos.text.split("\n")]
         reported += map(key_sentences.find_terms, (session.title, own.outcome, *todos))
     return current[::-1]
+
+
+def is_in_doubt(decision: str, later: list[Digest]) -> bool:
+    """Return whether the later sessions of a thread may have replaced a decision without naming it.
+
+    They may if the user asked for another way, or the agent reported taking one. "Go with an LRU"
+    shares no word with "I chose Redis".
+    """
+    terms = key_sentences.find_terms(decision)
+    return any(summary.change for summary in later) or any(
+        key_sentences.REVERSAL.search(other) or len(terms & key_sentences.find_terms(other)) > 1
+        for summary in later
+        for other in summary.decisions
+    )
 
 
 def _collect(store: Store, scope: Scope, seeds: list[Session]) -> list[Session]:

@@ -136,3 +136,42 @@ def test_the_newest_session_is_given_with_its_last_turn(work, told):
     talk = work("Speed up the export", "It streams now.", "export", hours_ago=900)
     talk.say(("prompt", "Compress the files too"), ("reply", "They are gzipped."))
     assert "Last asked: Compress the files too · Ended: They are gzipped." in told()
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        "Go with a plain table.",
+        "Nobody can host a broker, so switch to Postgres.",
+        "Can we replace it with a cron job?",
+        "Use SQLite.",
+    ],
+)
+@pytest.mark.parametrize("is_opening", [True, False])
+def test_a_later_choice_that_names_no_subject_casts_doubt(folder, work, told, change, is_opening):
+    git(folder, "checkout", "-qb", "mail")
+    work("Send the mails later", "I chose RabbitMQ for the outbox.", "mail", 9)
+    if is_opening:
+        work(f"That costs too much. {change}", branch="mail", hours_ago=8)
+    else:
+        work("Look at the logs", branch="mail", hours_ago=8).say(("prompt", change))
+    work("Document the retries", branch="mail", hours_ago=7)
+    earlier, later = told().split("Decided then, but may have changed since: I chose RabbitMQ")
+    assert "Decided:" not in earlier
+    assert f"Decided: {change}" in later or f"Asked for: {change}" in later
+
+
+def test_a_decision_stands_if_later_sessions_choose_nothing(folder, work, told):
+    git(folder, "checkout", "-qb", "mail")
+    work("Send the mails later", "I chose RabbitMQ for the outbox.", "mail", 9)
+    work("Switch to main and pull. Yes, go for it.", branch="mail", hours_ago=8)
+    assert "Decided: I chose RabbitMQ" in told()
+
+
+def test_a_decision_is_in_doubt_if_later_sessions_were_not_read(folder, work, told):
+    git(folder, "checkout", "-qb", "mail")
+    work("Send the mails later", "I chose RabbitMQ for the outbox.", "mail", 20)
+    work("Go with a plain table.", branch="mail", hours_ago=19)
+    for hours in range(5, 10):
+        work(f"Translate template {hours}", branch="mail", hours_ago=hours)
+    assert "may have changed since: I chose RabbitMQ" in told()

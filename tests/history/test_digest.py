@@ -126,3 +126,37 @@ def test_a_list_that_the_agent_forgot_leaves_nothing_open(talk):
     assert made_of(talk.say(("todos", "- [ ] Stream the rows"))).left == ["Stream the rows"]
     talk.add("call", "Edit a.py", tool="Edit", files=["a.py"], edits=True)
     assert made_of(talk.say(("reply", "The export is fast now."))).left == []
+
+
+@pytest.mark.parametrize(
+    "answered",
+    [
+        "> Which pull request would you like me to review?\n\nThe billing export",
+        "> Which module should we look at?\n\nThe billing export",
+        "> Which ticket covers the export?\n\nSHOP-412",
+        "> Do you have a staging account, or only production?\n\nA staging account",
+    ],
+)
+def test_an_answer_that_only_supplies_an_input_is_no_decision(talk, answered):
+    assert made_of(talk.say(("prompt", answered))).decisions == []
+
+
+def test_asking_for_another_way_takes_back_only_the_agents_choice(talk):
+    talk.say(("prompt", "Keep timestamps in UTC."), ("reply", "I chose Redis for the job queue."))
+    made = made_of(talk.say(("prompt", "We cannot host that. Go with plain Postgres.")))
+    assert made.decisions == ["Keep timestamps in UTC.", "Go with plain Postgres."]
+
+
+@pytest.mark.parametrize(
+    "left_out",
+    [
+        "The probe:\n```\n200 OK\n```",
+        "Results:\nPer file:\n\n| a | b |\n|---|---|",
+        "**Timings**\n| a | b |",
+        "The log says:\n> done",
+        "One question:\n- Shall I push?",
+    ],
+)
+def test_a_lead_in_goes_with_what_it_introduced(talk, left_out):
+    talk.add("reply", f"The export streams now.\n{left_out}\n\nChanged:\n- the writer")
+    assert made_of(talk).outcome == "The export streams now. Changed: the writer"
