@@ -21,7 +21,7 @@ from recalletta.actions.sessions import (
 from recalletta.cli import options, output
 from recalletta.cli.open_store import open_current_store
 from recalletta.cli.options import AsJson, ProjectName
-from recalletta.history import key_sentences
+from recalletta.history import key_sentences, withdrawn_rules
 from recalletta.message_marks import list_marks
 from recalletta.model import (
     ROLES,
@@ -74,6 +74,8 @@ def show(
         scope = options.build_scope(store, config, project) if is_narrowed else readable
         session, at = session_excerpt.resolve_place(store, session_id, scope, at)
         described = describe_sessions(store, [session])[0]
+        for note in [] if as_json else withdrawn_rules.list_notes(store, session):
+            output.print_line((note, "yellow"))
         if at is not None or query.strip():
             excerpt = session_excerpt.load_excerpt(store, session, at, query, full=full)
             if as_json:

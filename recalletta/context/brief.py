@@ -3,10 +3,10 @@
 from recalletta import config, git, times
 from recalletta.context import start
 from recalletta.context.render import fit_lines, format_goal
-from recalletta.history import commits, digest, freshness, session_changes
+from recalletta.history import commits, digest, freshness, session_changes, withdrawn_rules
 from recalletta.history.recalled import RecalledSession, format_names, format_owner
 from recalletta.model import SHORT_ID_LENGTH, Session
-from recalletta.store import message_ranges, messages
+from recalletta.store import message_ranges, messages, sessions
 from recalletta.store.database import Store
 from recalletta.text import escape_block_tags, one_line, wrap_in_block
 
@@ -25,9 +25,12 @@ def build(store: Store, session: Session, checkout: git.Checkout | None) -> str:
     stores.
     """
     name = session.id[:SHORT_ID_LENGTH]
+    withdrawn = withdrawn_rules.load(
+        store, session.project, sessions.lineage_ids(store, session.id)
+    )
     # The opening is stored as the user's own prompt, so it holds none of a teammate's words.
     title = f"a teammate's ({session.owner})" if session.owner else one_line(session.title, 100)
-    opening = escape_block_tags(f"Continue the work of session {name}: {title}")
+    opening = escape_block_tags(f"Continue the work of session {name}: {withdrawn.cut(title)}")
     facts = [
         format_owner(session.owner),
         session.agent,
@@ -42,7 +45,7 @@ def build(store: Store, session: Session, checkout: git.Checkout | None) -> str:
     (entry,) = freshness.add_warnings(
         store, checkout, [RecalledSession(session, "")], git.TIMEOUT_SECONDS
     )
-    history = _format_history(store, session, checkout)
+    history = list(map(withdrawn.cut, _format_history(store, session, checkout)))
     if note := entry.format_note(history):
         lines.append(f"Note: {note}")
     state = (

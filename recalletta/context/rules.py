@@ -7,6 +7,7 @@ from recalletta.agents.base import Agent
 from recalletta.config import Config
 from recalletta.context.delivery_log import DeliveryLog
 from recalletta.context.render import count_characters
+from recalletta.history import withdrawn_rules
 from recalletta.model import SHORT_ID_LENGTH
 from recalletta.rules import instruction_files, unattended
 from recalletta.rules.nlp import compare, risk
@@ -21,7 +22,6 @@ _START_SHARE = 0.5  # of the budget
 _PROMPT_BUDGET = 1500
 _MAX_RULES_PER_PROMPT = 8
 _MAX_PENDING = 3
-_QUOTE_PREFIX_LENGTH = 40
 
 _ACTIVE_HEADING = "The user's rules (follow them, unless the user now says otherwise):"
 _MORE_HEADING = "More of the user's rules (follow them; they replace any that they contradict):"
@@ -29,7 +29,6 @@ _PENDING_HEADING = (
     "Not rules yet, so do not follow them. Tell the user that `recalletta confirm ID` or "
     "`reject ID` decides; only they can run those:"
 )
-_WITHDRAWN = "[a rule that has since been withdrawn]"
 
 
 @dataclass(frozen=True)
@@ -156,18 +155,8 @@ def format_rules(heading: str, chosen: Iterable[RuleRow], budget: int) -> RulesS
 def cut_withdrawn_rules(
     store: Store, project: str | None, sessions: Iterable[str], lines: list[str]
 ) -> list[str]:
-    """Return lines about past sessions, each cut off where it quotes a rule that no longer holds."""
-    evidence = [row for session in sessions for row in rules.list_session_quotes(store, session)]
-    overridden = rules.get_overridden(store, project) if evidence else {}
-    still_valid = {
-        quote
-        for quote, rule_id, status in evidence
-        if status in rules.LIVE_STATUSES and rule_id not in overridden
-    }
-    for quote in {quote for quote, _, _ in evidence} - still_valid:
-        start = quote[:_QUOTE_PREFIX_LENGTH]
-        lines = [line.split(start)[0] + _WITHDRAWN if start in line else line for line in lines]
-    return lines
+    """Return lines about past sessions, without what they say of rules that no longer hold."""
+    return list(map(withdrawn_rules.load(store, project, sessions).cut, lines))
 
 
 def _describe_status(rule: RuleRow) -> str:

@@ -10,7 +10,7 @@ from recalletta.config import Config
 from recalletta.errors import RecallettaError, UsageError
 from recalletta.git import history
 from recalletta.git.history import BlameLine, Commit, FileHistory
-from recalletta.history import blame, commits
+from recalletta.history import blame, commits, withdrawn_rules
 from recalletta.history.blame import Trace
 from recalletta.history.recalled import format_label
 from recalletta.model import Json, Message, Session, session_json
@@ -47,6 +47,7 @@ class LineOrigin:
     request: str
     task: str | None  # the task of the subagent that made the edit, if one did
     reasoning: list[str]
+    notes: list[str]  # on rules that the session states, and that no longer hold
 
     def to_json(self, project_name: str) -> Json:
         """Return the session, its link to the lines, and the quoted request and replies as JSON."""
@@ -225,6 +226,7 @@ def _build_origin(store: Store, trace: Trace) -> LineOrigin | None:
         _quote_messages(requests) or top.title,
         task,
         [_quote_messages([r]) for r in replies],
+        withdrawn_rules.list_notes(store, top),
     )
 
 
@@ -275,7 +277,7 @@ def _render_origin(origin: LineOrigin, in_full: bool) -> list[str]:
         facts.append(f"commit {trace.commit.hash[:7]}" if trace.commit else "not committed")
         rows = [("Lines", _format_ranges(origin.lines)), ("Asked", one_line(origin.request, 200))]
     shown = (f"  {label}: " + text.replace("\n", "\n    ") for label, text in rows if text)
-    return [" · ".join(facts), f"  Link: {link}", *shown]
+    return [" · ".join(facts), f"  Link: {link}", *shown, *(f"  {n}" for n in origin.notes)]
 
 
 def _format_ranges(numbers: list[int]) -> str:

@@ -7,6 +7,7 @@ from recalletta.actions import session_excerpt
 from recalletta.actions.session_excerpt import SessionExcerpt
 from recalletta.actions.sessions import display_text, format_usage, list_subagents, load_structure
 from recalletta.errors import RecallettaError, UsageError
+from recalletta.history import withdrawn_rules
 from recalletta.mcp.pagination import paginate
 from recalletta.mcp.tool_context import ToolContext
 from recalletta.mcp.tool_handlers.sessions import format_session_label
@@ -44,6 +45,7 @@ def _read_excerpt(
     if page > page_count:
         raise UsageError(f"The excerpt at {place} has only {plural(page_count, 'page')}.")
     lines = [_format_heading(context, session), *_format_parent(session)]
+    lines += withdrawn_rules.list_notes(context.store, session)
     lines.append(f"Opened at @{excerpt.position} of {excerpt.last_position}.")
     lines += [*session_excerpt.format_match_notes(excerpt), f"\n{body.strip()}\n"]
     if page < page_count:
@@ -75,7 +77,7 @@ def _read_page(context: ToolContext, session: Session, page: int, full: bool) ->
     short_id = session.id[:SHORT_ID_LENGTH]
     if page > page_count:
         raise UsageError(f"Session {short_id} has only {plural(page_count, 'page')}.")
-    lines = [_format_heading(context, session)]
+    lines = [_format_heading(context, session), *withdrawn_rules.list_notes(context.store, session)]
     if page == 1:
         lines += _format_relations(context, session)
         lines += _format_structure(context, session)
