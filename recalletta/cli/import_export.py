@@ -16,6 +16,7 @@ from recalletta.capture import export_file, importer
 from recalletta.cli import invoker, options, output, pin_proposals
 from recalletta.cli.options import AsJson, ProjectName
 from recalletta.errors import RecallettaError, UsageError
+from recalletta.history import setback_scan
 from recalletta.model import SHORT_ID_LENGTH
 from recalletta.store import redaction, sessions
 from recalletta.store.database import Store
@@ -75,6 +76,8 @@ def run_import(paths: list[Path], project: Path | None = None) -> importer.Impor
     """
     try:
         summary = importer.import_history(paths, output.show_progress, project)
+        with Store() as store:
+            setback_scan.update(store)
         if summary.knowledge:
             from recalletta.rules import conflicts
 

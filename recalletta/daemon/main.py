@@ -30,6 +30,7 @@ from recalletta.daemon.workers.monitor import Monitor
 from recalletta.daemon.workers.sync import Syncer
 from recalletta.daemon.workers.worker import Worker
 from recalletta.errors import RecallettaError
+from recalletta.history import setback_scan
 from recalletta.hooks import wait_handler
 from recalletta.hooks.result import (
     CaptureSession,
@@ -226,6 +227,7 @@ class Daemon:
         That is 30 seconds if all is done, and a fraction of a second if not.
         """
         is_done = refresh_derived.refresh(store, config.load(), self.index, wait=0)
+        is_done &= not setback_scan.scan_batch(store)
         return _IDLE_SECONDS if is_done else _INDEX_RETRY_SECONDS
 
 

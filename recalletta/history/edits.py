@@ -69,6 +69,11 @@ class Edit:
         return [line for line in lines if len(line) >= MIN_DISTINCTIVE_LENGTH]
 
     @property
+    def added_lines(self) -> set[str]:
+        """Return the lines that the call adds, after `squeeze`."""
+        return self._lines.added
+
+    @property
     def removed_lines(self) -> set[str]:
         """Return the lines that the call removes, after `squeeze`."""
         return self._lines.removed
@@ -90,6 +95,16 @@ class Edit:
     def removes(self, line: str) -> bool:
         """Return whether the call removes this line, which must come from `squeeze`."""
         return line in self._lines.removed
+
+    def spell(self, lines: set[str]) -> list[str]:
+        """Return these squeezed lines as the call has them, in its order and without indentation."""
+        written: dict[str, str] = {}
+        for raw in self.call.text.split("\n")[1:]:
+            label = _ARGUMENT.match(raw)
+            for text in (raw[label.end() :] if label else raw, raw[1:] if raw[:1] in "+-" else ""):
+                if (squeezed := squeeze(text)) in lines:
+                    written.setdefault(squeezed, text.strip())
+        return [*written.values()]
 
     def apply_replacement(self, lines: list[str]) -> list[str]:
         """Return the lines that the edit's one replacement of text would change, as they would be

@@ -1,24 +1,126 @@
-"""Finds the warning that a file's history holds for an agent that is about to work on it."""
+"""Finds the warning that a file's history holds for an agent that is about to work on it.
+
+Most setbacks are about one piece of work, and were dealt with in their own session. So a later
+session hears of one only if it holds for the whole file, or bears on what that session was asked.
+"""
+
+from collections.abc import Sequence
+from functools import cache, partial
 
 from recalletta import times
+from recalletta.history import objections
+from recalletta.history.key_sentences import find_terms
+from recalletta.history.setbacks import names_file
 from recalletta.history.tool_hint import ToolHint
-from recalletta.model import stable_id
-from recalletta.search.index import Index
-from recalletta.store import messages, sessions, setbacks
+from recalletta.model import Session, stable_id
+from recalletta.search.index import Index, translate_tantivy_errors
+from recalletta.store import sessions, setbacks
 from recalletta.store.database import Store
 from recalletta.store.sessions import Scope
-from recalletta.text import one_line
+from recalletta.store.setbacks import Setback
+from recalletta.text import one_line, strip_injected
+
+# A setback lapses after so long, or once so many later sessions have edited the file.
+_LIFETIME = 90 * times.DAY, 3
+_LASTING_LIFETIME = 365 * times.DAY, 20
+_BUSY_EDITORS = 5  # sessions; a file that so many have edited serves many purposes
+_SAME_CAUSE = 3  # shared terms
+_MAX_CANDIDATES = 4
+_MAX_REQUESTS = 2
+_MAX_REQUEST_LENGTH = 600
+_RARE_SHARE = 0.02  # of the index's passages
+_RARE_PASSAGES = 10
+_EVENTS = {
+    "refused": "{who} refused an edit to {path}",
+    "undone": "{who} rewound a turn that edited {path}",
+    "reverted": "{who} asked to revert an edit to {path}",
+    "corrected": "{who} objected to an edit to {path}",
+    "discarded": "{whose} agent discarded changes to {path}",
+}
 
 
-def find(store: Store, index: Index, scope: Scope, path: str) -> ToolHint | None:
-    """Return a warning if a change to this file was refused in an earlier session, else None."""
-    for position, _, key in setbacks.list_refusals(store, scope, path):
-        said = messages.get_by_primary_key(store, key)
-        if said and (session := sessions.get(store, said.session)):
-            who = f"Teammate {one_line(session.owner, 60)}" if session.owner else "The user"
-            lines = [
-                f"An edit to {one_line(path, 120)} was refused on {times.format_day(said.at)}.",
-                f'{who} said then: "{one_line(said.text, 240)}"',
-            ]
-            return ToolHint(f"file{stable_id(path)[:16]}", session, position, lines)
+def find(
+    store: Store, index: Index, scope: Scope, path: str, running: Sequence[str] = ()
+) -> ToolHint | None:
+    """Return a warning if a change to this file did not stand in an earlier session, else None.
+
+    `running` holds the ids of the running session and of its parents or subagent, whose requests
+    tell its task. It reads what `setback_scan` has stored, so most files cost one query.
+    """
+    now = scope.ended_before or times.now()
+    found = setbacks.list_for_file(store, scope, path, now - _LASTING_LIFETIME[0], _MAX_CANDIDATES)
+    read_task = cache(partial(_read_task, store, running, now))
+    for session_id, setback in found:
+        age, limit = _LASTING_LIFETIME if setback.is_lasting else _LIFETIME
+        editors_since = setbacks.count_editors(store, scope, path, setback.at, limit)
+        if now - setback.at > age or editors_since == limit:
+            continue
+        session = sessions.get(store, session_id)
+        if not (session and scope.is_visible(sessions.top_level_session(store, session))):
+            continue
+        is_quiet = setbacks.count_editors(store, scope, path, 0, _BUSY_EDITORS) < _BUSY_EDITORS
+        if (
+            setback.is_lasting
+            or any(_repeats(setback, other) for other_id, other in found if other_id != session_id)
+            or (_is_firm(setback) and (is_quiet or not editors_since))
+            or (is_quiet and not editors_since and _may_concern(read_task(), path))
+            or _shares_rare_word(index, setback, read_task())
+        ):
+            # One prompt or command may end the changes to several files.
+            key = f"file{stable_id(setback.said)[:16]}"
+            return ToolHint(key, session, setback.start, _format_lines(session, setback))
     return None
+
+
+def _repeats(setback: Setback, other: Setback) -> bool:
+    """Return whether two setbacks had the same cause. A fork's copy of one is no repetition."""
+    shared = find_terms(setback.said) & find_terms(other.said)
+    return other.kind == setback.kind and other.at != setback.at and len(shared) >= _SAME_CAUSE
+
+
+def _is_firm(setback: Setback) -> bool:
+    """Return whether a change was taken back as a whole, or the words state a constraint."""
+    return setback.kind not in ("refused", "corrected") or objections.is_firm(setback.said)
+
+
+def _read_task(store: Store, running: Sequence[str], now: int) -> str:
+    """Return the openings of the running sessions' latest requests, or "" if none is stored yet."""
+    return "\n".join(
+        strip_injected(request.text)[:_MAX_REQUEST_LENGTH]
+        for session in running
+        for request in setbacks.list_latest_requests(store, session, now, _MAX_REQUESTS)
+    )
+
+
+def _may_concern(task: str, path: str) -> bool:
+    """Return whether a task names a file, or is not known."""
+    return not task or names_file(task, path)
+
+
+def _shares_rare_word(index: Index, setback: Setback, task: str) -> bool:
+    """Return whether a task and a setback's words have a subject in common that is seldom spoken of.
+
+    The words of the file's path do not count, since most tasks that lead to the file have them.
+    """
+    asked, said, named = map(objections.find_subjects, (task, setback.said, setback.path))
+    if not (shared := asked & (said - named)):
+        return False
+    with translate_tantivy_errors():
+        if not (searcher := index.searcher()):
+            return True
+        rare = max(_RARE_PASSAGES, _RARE_SHARE * searcher.num_docs)
+        return any(searcher.doc_freq("said", stem) <= rare for stem in shared)
+
+
+def _format_lines(session: Session, setback: Setback) -> list[str]:
+    """Return what happened and when, what was tried, and the words that said why, as a quote."""
+    who = f"teammate {one_line(session.owner, 60)}" if session.owner else "the user"
+    event = _EVENTS[setback.kind].format(
+        who=who, whose=f"{who}'s" if session.owner else "an", path=one_line(setback.path, 120)
+    )
+    speaker = "The agent" if setback.kind == "discarded" else who[0].upper() + who[1:]
+    return [
+        f"On {times.format_day(setback.at)} {event}.",
+        *([f"The agent had tried {setback.tried}."] if setback.tried else []),
+        f'{speaker} said then: "{setback.said}"',
+    ]

@@ -21,7 +21,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from recalletta import times
-from recalletta.history import file_warnings, past_fixes, tool_results
+from recalletta.history import file_warnings, past_fixes, setback_scan, tool_results
 from recalletta.history.shell_calls import read_shell_call
 from recalletta.history.tool_hint import ToolHint
 from recalletta.model import Message, Session
@@ -60,6 +60,7 @@ class Replay:
 def replay(store: Store, index: Index, kinds: tuple[str, ...] = KINDS) -> Replay:
     """Put every stored tool call through the lookups of these kinds, oldest session first."""
     found = Replay()
+    setback_scan.update(store)
     for session in sorted(sessions.select(store, "1"), key=lambda each: each.started_at):
         found.sessions += sessions.top_level_session(store, session).id == session.id
         _replay_session(store, index, session, kinds, found)
@@ -86,7 +87,7 @@ def _replay_session(
             if kind == "fix":
                 hint = past_fixes.find(store, index, scope, subject, result.text)
             else:
-                hint = file_warnings.find(store, index, scope, subject)
+                hint = file_warnings.find(store, index, scope, subject, hidden)
             found.seconds[kind].append(time.process_time() - started)
             if hint and hint.key not in keys:
                 keys.add(hint.key)

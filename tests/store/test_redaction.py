@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from recalletta import config
 from recalletta.actions import forget
-from recalletta.history import digest
+from recalletta.history import digest, setback_scan
 from recalletta.model import Project, Usage, Version
 from recalletta.store import (
     kb,
@@ -53,6 +53,7 @@ WORDLESS = """
     session_gaps: session
     sessions: id agent session_id project parent relation origin share owner spare planned_in
     set_aside: kind id error
+    setbacks: kind
     shares: id owner project
     sources: agent
     summaries: session change
@@ -107,7 +108,9 @@ def holding(store):
 def plant(home, memory, worded):
     store, transcript = memory.store, Claude(home, home / "shop")
     transcript.branch = WORD
-    memory.take(transcript.turn(f"Mend {WORD} at once").edit(f"{WORD}.py").tool(WORD, {}, "fine"))
+    transcript.turn(f"Mend {WORD} at once").edit(f"{WORD}.py", f"import {WORD}")
+    memory.take(transcript.tool(WORD, {}, "fine").turn(f"Don't import anything in {WORD}.py"))
+    setback_scan.update(store)
     session = memory.session(transcript.id)
     digest.get_or_build(store, session.id)
     store.run("""UPDATE sessions SET cwd = ?1, "commit" = ?1, tags = json_array(?1)""", WORD)

@@ -1,0 +1,27 @@
+-- The changes to files that were refused, reverted or corrected, derived from `messages`.
+CREATE TABLE setbacks (
+    session INTEGER NOT NULL,
+    position INTEGER NOT NULL, -- the `number` of the message that ended the change
+    path TEXT NOT NULL,
+    kind TEXT NOT NULL,
+    start INTEGER NOT NULL, -- the `number` of the first message that it quotes
+    at INTEGER NOT NULL,
+    tried TEXT NOT NULL,
+    said TEXT NOT NULL,
+    is_lasting INTEGER NOT NULL,
+    PRIMARY KEY (session, position, path)
+) WITHOUT ROWID;
+CREATE INDEX setbacks_by_path ON setbacks (path, is_lasting, at);
+CREATE INDEX touched_by_path ON touched (path) WHERE edited;
+
+-- One row: the last of the `blocks` that was scanned for setbacks, and by which version of the code.
+CREATE TABLE setback_scan (version INTEGER PRIMARY KEY, sequence INTEGER NOT NULL);
+
+CREATE TRIGGER setbacks_outdated AFTER INSERT ON blocks
+BEGIN
+    DELETE FROM setbacks
+    WHERE session = new.session AND position >= new.number * 32 AND start / 32 <= new.number;
+END;
+
+CREATE TRIGGER setbacks_forgotten AFTER DELETE ON sessions
+BEGIN DELETE FROM setbacks WHERE session = old.pk; END;
