@@ -29,7 +29,6 @@ _HEAD = re.compile(r"head(?: -(?:n ?)?(\d{1,9}))?")
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
 _WORKTREE = r"(?:[._-]+worktrees|/(?:\.\w+/)?\.?worktrees)/[^/]+"  # after the main checkout's path
 _OUTSIDE_PATH = re.compile(r"(?:^| )[/~$]")
-_STILL_RUNNING = re.compile(r"\A.{0,20}running (?:in (?:the )?background|with session)", re.I)
 _MISSING = re.compile(
     r"""command\ not\ found|missing\ script|script\ not\ found|no\ rule\ to\ make\ target
     |no\ task\ .{0,60}found|does\ not\ contain\ recipe|unknown\ command|no\ such\ command""",
@@ -212,7 +211,7 @@ def _judge(invocation: _Invocation, line: _Line, result: Message) -> Outcome:
 
     A failure counts only against the single command of a line, since any of several may have failed.
     """
-    is_running = result.exit_status is None and _STILL_RUNNING.match(result.text)
+    is_running = shell_calls.is_still_running(result)
     is_left = is_running or invocation.shows == "background"
     if invocation.shows == "status" and not (is_left or result.failed):
         return "passed"

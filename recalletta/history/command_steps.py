@@ -17,6 +17,7 @@ _VIEWERS = frozenset(
     id jq less ls lsof nl printenv printf ps pwd readlink rg sed sleep sort stat tail tee test tr
     tree true type uname uniq wc whereis which whoami command""".split()  # noqa: SIM905
 )
+_FILE_CHANGERS = frozenset(("chmod", "chown", "cp", "ln", "mkdir", "mv", "rm", "touch"))
 _VIEWING_ARGUMENT = re.compile(
     r"-h|-V|--version|--list|--get|get-url|(?:--)?show(?:-[a-z]+)?"
     r"|(?:blame|describe|diff|doc|grep|help|info|inspect|list|logs?|ls|ps|rev"
@@ -62,6 +63,8 @@ class Step(NamedTuple):
         """Return whether the step only prints something."""
         if self.argv[0] in _VIEWERS:
             return not (self.is_edit or "-delete" in self.argv)
+        if self.argv[0] in _FILE_CHANGERS or not {"install", "add"}.isdisjoint(self.argv[1:2]):
+            return False  # whatever the files or packages are called
         is_listing = self.operands == ("git", "remote") or "--help" in self.argv
         return is_listing or any(map(_VIEWING_ARGUMENT.fullmatch, self.argv[1:4]))
 
@@ -72,6 +75,8 @@ class Step(NamedTuple):
         """
         if self.only_shows or self in failed:
             return False
+        if self.argv[0] in _FILE_CHANGERS or self.is_edit:
+            return True
         if self.argv[0] == "git" and not _BOOKKEEPING.isdisjoint(self.argv[1:2]):
             return any(step.argv[0] == "git" for step in failed)
         is_check = any(_CHECK.fullmatch(word.partition(":")[0]) for word in self.argv[:3])

@@ -14,7 +14,7 @@ _MIN_WORDS_WITHOUT_NAMES = 6  # a shorter message says too little without the na
 _MAX_PLAIN_LINES = 2  # so short an output is the error, whatever its words
 _MIN_PLAIN_WORDS = 4
 
-_EXCEPTION = r"\w(?:Error|Exception): \S|^panic: \S"
+_EXCEPTION = r"\w(?:Error|Exception):\ \S|^panic:\ \S"  # also for verbose patterns
 # Lines that name what broke, the most telling first.
 _REAL_FAILURES = (
     re.compile(rf"{_EXCEPTION}|^E  +\S"),
@@ -26,11 +26,12 @@ _SLIPS = (
     re.compile(r"^\S+: .*(?:denied|not found|no such)|^\d+ (?:errors?|failed)\b", re.IGNORECASE),
 )
 
-# The lines that agents put around a command's output.
+# The lines that agents and `make` put around a command's output.
 _WRAPPER = re.compile(
     r"""(?:Chunk\sID|Wall\stime|Original\stoken\scount|Command|Directory|Signal|Background\sPIDs
     |Process\sGroup\sPGID):|(?:Exit\scode|(?:Process|Command)\sexited\swith\scode):?\s-?\d+$
-    |Shell\scwd\swas\s|\w+:(?:\s\((?:none|empty)\))?$|</?\w+>$""",
+    |Shell\scwd\swas\s|make\S*:\s\*\*\*.*Error\s\d+$
+    |\w+:(?:\s\((?:none|empty)\))?$|</?\w+>$""",
     re.VERBOSE | re.IGNORECASE,
 )
 # What stands before the message: an agent's label, a task's, a time, a shell's name.
@@ -61,7 +62,7 @@ _GENERIC = re.compile(
     |FileNotFound|cannot\s(?:find\sthe\s(?:file|path)|access|stat)|pathspec|unknown\srevision
     |timed\sout|timeout(?:error|expired|\b)|deadline\sexceeded|interrupted|\bkilled\b|assert
     |merge\s(?:conflict|failed)|could\snot\sapply
-    |exit(?:ed)?\s(?:with\s)?(?:exit\s)?(?:code|status)|\*\*\*\s.*error\s\d|ELIFECYCLE
+    |exit(?:ed)?\s(?:with\s)?(?:exit\s)?(?:code|status)|ELIFECYCLE
     |^\W*(?:\w+\W+){0,2}failed\W*$|\b\d+\s(?:\w+\s)?(?:errors?|failed|failures?|problems?|issues?)\b
     |could\snot\scompile|aborting\sdue|failed\sto\spush\ssome|complete\slog\sof|for\smore\sinfo""",
     re.VERBOSE | re.IGNORECASE,

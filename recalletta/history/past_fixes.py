@@ -1,7 +1,7 @@
 """Finds how an error that a command has just printed was fixed in an earlier session."""
 
 import os
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -33,6 +33,7 @@ from recalletta.text import one_line
 
 _MAX_BLOCKS = 40  # the latest that have an error's words
 _MAX_FAILURES = 12  # the latest with one of the errors
+_MAX_FAILURES_PER_SESSION = 4  # so that one session that failed again and again hides no other
 _MAX_REPAIR_DISTANCE = 60  # messages, from a failure to the run that passes
 _MIN_LIKENESS = 0.6  # of two steps that count as the same command
 _MIN_TELLING_WORDS = 3  # a shorter error means the same only from the same command
@@ -80,8 +81,10 @@ def _iter_fixes(
     store: Store, index: Index, scope: Scope, errors: dict[tuple[str, ...], Error]
 ) -> Iterator[_PastFix]:
     """Yield the fixes of the latest failures with one of these errors, which are keyed by words."""
-    examined = 0
+    examined: Counter[int] = Counter()  # by session
     for key, session, (position, result) in _iter_results(store, index, scope, [*errors.values()]):
+        if examined[key] == _MAX_FAILURES_PER_SESSION:
+            continue
         if not error_lines.may_contain(result.text, errors.values()):
             continue
         if shared := [e for e in error_lines.list_errors(result.text) if e.words in errors]:
@@ -91,8 +94,8 @@ def _iter_fixes(
             for error in shared:
                 if repair := repairs.find_repair(work, actions, error):
                     yield _PastFix(repair, session, position, work)
-        examined += 1
-        if examined == _MAX_FAILURES:
+        examined[key] += 1
+        if examined.total() == _MAX_FAILURES:
             return
 
 

@@ -9,11 +9,10 @@ from msgspec.structs import replace
 from recalletta.history import command_steps, error_lines, tool_results
 from recalletta.history.command_steps import Step
 from recalletta.history.error_lines import Error
-from recalletta.history.shell_calls import read_shell_call
+from recalletta.history.shell_calls import is_still_running, read_shell_call
 from recalletta.model import Message
 
 _FILTER = re.compile(r"\|\s*(?:grep|rg|wc)\b")
-_UNFINISHED = re.compile(r"running (?:in (?:the )?background|with session)")
 
 
 class Run(NamedTuple):
@@ -33,7 +32,7 @@ class Run(NamedTuple):
     @property
     def is_inconclusive(self) -> bool:
         """Return whether the output proves nothing, because it was filtered or is not all there."""
-        return bool(_FILTER.search(self.command) or _UNFINISHED.search(self.result.text[:300]))
+        return bool(_FILTER.search(self.command)) or is_still_running(self.result)
 
     @property
     def has_passed(self) -> bool:

@@ -12,6 +12,7 @@ _FOLDER_ARGUMENTS = ("workdir", "cwd", "working_directory", "directory", "dir_pa
 # An argument that is free text, and so may go on over several lines.
 _PROSE_ARGUMENT = re.compile(r"^(?:description|justification|explanation): ", re.MULTILINE)
 _ARGUMENT = re.compile(r"([A-Za-z]\w*): (.*)")
+_STILL_RUNNING = re.compile(r".{0,20}running (?:in (?:the )?background|with session)", re.I)
 
 
 class ShellCall(NamedTuple):
@@ -24,6 +25,11 @@ class ShellCall(NamedTuple):
 def is_shell_tool(tool: str | None) -> bool:
     """Return whether a tool of this name runs a command line."""
     return bool(tool and _SHELL_TOOL.fullmatch(tool))
+
+
+def is_still_running(result: Message) -> bool:
+    """Return whether a result only says that its command goes on in the background."""
+    return result.exit_status is None and bool(_STILL_RUNNING.match(result.text))
 
 
 def read_shell_call(call: Message) -> ShellCall | None:

@@ -265,3 +265,51 @@ def test_a_failure_behind_a_pipe_has_a_fix_but_a_printed_log_has_none(begin, ask
 def test_a_filtered_run_proves_no_fix(begin, ask):
     past = begin().shell("make db", NO_LEDGER, failed=True).shell("./guess", "Done")
     assert ask(past.shell("make db 2>&1 | grep -c table", "0"), "make db", NO_LEDGER) is None
+
+
+def test_a_session_that_kept_failing_hides_no_older_fix(begin, ask):
+    stuck = begin(2)
+    for _ in range(20):
+        stuck.shell("make db", NO_LEDGER, failed=True)
+    past = [fix_by(begin(1), "make db", NO_LEDGER, "./migrate"), stuck]
+    assert "./migrate" in ask(past, "make db", NO_LEDGER).lines[1]
+
+
+@pytest.mark.parametrize("writer", [Claude, Codex])
+@pytest.mark.parametrize(
+    ("command", "error", "fix"),
+    [
+        (
+            "npm run build",
+            "Error: error:0308010C:digital envelope routines::unsupported",
+            "nvm use",
+        ),
+        (
+            "npm start",
+            "Error: listen EADDRINUSE: address already in use :::3000",
+            "kill $(cat pid)",
+        ),
+        ("npm test", "sh: 1: jest: not found", "npm install jest"),
+        ("node a.js", "Error: Cannot find module 'diff'\n    at load (a.js:1:9)", "npm add diff"),
+        ("node a.js", "Error: Cannot find module 'left-pad'\nRequire stack:\n- /a.js", "npm ci"),
+        ("./serve", "libz.so.1: cannot open shared object file: No such file", "ldconfig"),
+        ("./serve", "FATAL: the log folder is not writable", "mkdir logs"),
+        ("sh build.sh", "build.sh: FROB_HOME must be set", "echo FROB_HOME=/opt > .env"),
+        ("git status", "fatal: detected dubious ownership in '/s'", "git config --add safe.dir /s"),
+        (
+            "cargo build",
+            "error: linker `cc` not found\n\nerror: aborting due to",
+            "apt install gcc",
+        ),
+        ("pip install .", "error: externally-managed-environment", "source .venv/bin/activate"),
+        ("python a.py", "KeyError: 'DATABASE_URL'", "export DATABASE_URL=sqlite://"),
+        ("pytest", "E   OperationalError: no such table: users\n1 failed", "alembic upgrade head"),
+        ("pytest", "E   ModuleNotFoundError: No module named 'x'\n1 error in 1s", "uv sync"),
+        ("make", "cache is corrupt (format 3, expected 4)\nmake: *** [all] Error 1", "make clean"),
+        ("make", "E4021: cache format mismatch; expected 4, got 3", "rm -rf .cache"),
+        ("bash -lc 'make db'", NO_LEDGER, "sed -i s/3/4/ schema.txt"),
+    ],
+)
+def test_common_errors_and_their_fixes(begin, ask, writer, command, error, fix):
+    hint = ask(fix_by(begin(5, writer), command, error, fix), command, f"Exit code 1\n{error}")
+    assert hint.lines[1] == f"The same command passed after running `{fix}`."
