@@ -9,6 +9,7 @@ import typer
 
 from recalletta import config as settings
 from recalletta import files
+from recalletta.actions import withdrawn_hits
 from recalletta.actions.search import (
     hit_json,
     list_sessions_of_file,
@@ -86,6 +87,8 @@ def search(
     with open_current_store() as store:
         if remote:
             hits_json = _search_remote(store, config, words, limit, project, agent, when)
+            if invoker.detect_agent():
+                hits_json = [withdrawn_hits.cut_remote(store, hit) for hit in hits_json]
         else:
             scope = options.build_scope(store, config, project, agent, when)
             scope = replace(scope, file=file and _parse_file(config, file))
@@ -97,6 +100,8 @@ def search(
                 )
             else:
                 hits = list_sessions_of_file(store, scope, limit) if "messages" in wanted else []
+            if invoker.detect_agent():
+                hits = [withdrawn_hits.cut_local(store, hit) for hit in hits]
             names = projects.names_by_id(store)  # only now: a hit's project may have just been made
             hits_json = [hit_json(hit, names) for hit in hits]
             if "commands" in wanted:

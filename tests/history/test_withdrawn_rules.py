@@ -2,12 +2,16 @@ import random
 
 import pytest
 
+from recalletta.actions import withdrawn_hits
+from recalletta.context import brief
 from recalletta.history import withdrawn_rules
 from recalletta.history.withdrawn_rules import MARK
 from recalletta.mcp.caller import Caller
 from recalletta.mcp.dispatch import ToolDispatcher
 from recalletta.mcp.tool_declarations import TOOLS
 from recalletta.rules import lifecycle
+from recalletta.store import sessions
+from tests.support.invokers import AGENT
 from tests.support.rules import Teacher
 from tests.support.transcripts import Claude
 
@@ -88,3 +92,18 @@ def test_a_transcript_keeps_it_under_a_warning(teacher, session):
         teacher.machine.run("show", session).stdout,
     ):
         assert text.index("has since been withdrawn") < text.index(ECHO)
+
+
+def test_an_agents_search_does_not_quote_it_but_the_users_does(teacher, session):
+    run = teacher.machine.run
+    for text in (
+        call(teacher, "search", query=QUESTION),
+        call(teacher, "recent_sessions"),
+        run("search", QUESTION, env=AGENT, cwd=teacher.repo).stdout,
+        run("search", QUESTION, "--json", env=AGENT, cwd=teacher.repo).stdout,
+        withdrawn_hits.cut_remote(teacher.store, {"id": session, "snippet": RULE})["snippet"],
+        brief.build(teacher.store, sessions.get(teacher.store, session), None),
+    ):
+        assert MARK in text
+        assert "always" not in text
+    assert "always compress" in run("search", QUESTION).stdout

@@ -2,8 +2,9 @@
 
 from collections.abc import Sequence
 
+from recalletta.actions import withdrawn_hits
 from recalletta.actions.search import INDEX_BEHIND, SearchHit, search_memory
-from recalletta.context import kb_section, note_section, start
+from recalletta.context import kb_section, note_section, rules, start
 from recalletta.history import freshness
 from recalletta.history.recalled import RecalledSession, format_label, format_title
 from recalletta.history.why import explain
@@ -45,6 +46,7 @@ def search(
     hits = search_memory(
         context.store, context.config, context.index, query, scope, limit, reader=context.reader
     )
+    hits = [withdrawn_hits.cut_local(context.store, hit) for hit in hits]
     results = [
         (hit.session if isinstance(hit, engine.SessionHit) else hit.item, _format_match(hit))
         for hit in hits
@@ -62,7 +64,10 @@ def recent_sessions(
     scope = context.build_scope(project, agent, when)
     latest = sessions.list_newest(context.store, scope, min(limit, MAX_SESSIONS), by="updated_at")
     results = [(session, _format_last_reply(context, session)) for session in latest]
-    return wrap_in_block("\n".join(_format_results(context, scope, "recent sessions", results)))
+    lines = _format_results(context, scope, "recent sessions", results)
+    for session in latest:
+        lines = rules.cut_withdrawn_rules(context.store, session.project, [session.id], lines)
+    return wrap_in_block("\n".join(lines))
 
 
 def start_context(context: ToolContext, prompt: str = "") -> str:
