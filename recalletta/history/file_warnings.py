@@ -8,9 +8,10 @@ from collections.abc import Sequence
 from functools import cache, partial
 
 from recalletta import times
-from recalletta.history import objections
+from recalletta.history import objections, session_changes
+from recalletta.history.edits import Edit, squeeze
 from recalletta.history.key_sentences import find_terms
-from recalletta.history.setbacks import names_file
+from recalletta.history.setbacks import names_file, read_added_line
 from recalletta.history.tool_hint import ToolHint
 from recalletta.model import Session, stable_id
 from recalletta.search.index import Index, translate_tantivy_errors
@@ -22,7 +23,7 @@ from recalletta.text import one_line, strip_injected
 
 # A setback lapses after so long, or once so many later sessions have edited the file.
 _LIFETIME = 90 * times.DAY, 3
-_LASTING_LIFETIME = 365 * times.DAY, 20
+_LASTING_LIFETIME = 365 * times.DAY, 10
 _BUSY_EDITORS = 5  # sessions; a file that so many have edited serves many purposes
 _SAME_CAUSE = 3  # shared terms
 _MAX_CANDIDATES = 4
@@ -52,24 +53,39 @@ def find(
     read_task = cache(partial(_read_task, store, running, now))
     for session_id, setback in found:
         age, limit = _LASTING_LIFETIME if setback.is_lasting else _LIFETIME
-        editors_since = setbacks.count_editors(store, scope, path, setback.at, limit)
-        if now - setback.at > age or editors_since == limit:
+        editors_since = setbacks.list_editors(store, scope, path, setback.at, limit)
+        if now - setback.at > age or len(editors_since) == limit:
             continue
         session = sessions.get(store, session_id)
         if not (session and scope.is_visible(sessions.top_level_session(store, session))):
             continue
-        is_quiet = setbacks.count_editors(store, scope, path, 0, _BUSY_EDITORS) < _BUSY_EDITORS
+        is_quiet = len(setbacks.list_editors(store, scope, path, 0, _BUSY_EDITORS)) < _BUSY_EDITORS
         if (
             setback.is_lasting
             or any(_repeats(setback, other) for other_id, other in found if other_id != session_id)
             or (_is_firm(setback) and (is_quiet or not editors_since))
             or (is_quiet and not editors_since and _may_concern(read_task(), path))
             or _shares_rare_word(index, setback, read_task())
-        ):
+        ) and not _was_made_later(store, setback, [session_id, *editors_since]):
             # One prompt or command may end the changes to several files.
             key = f"file{stable_id(setback.said)[:16]}"
             return ToolHint(key, session, setback.start, _format_lines(session, setback))
     return None
+
+
+def _was_made_later(store: Store, setback: Setback, session_ids: list[str]) -> bool:
+    """Return whether one of these sessions went on to add the line that a setback quotes."""
+    line = squeeze(read_added_line(setback.tried))
+    calls = (
+        call
+        for session in (session_ids if line else ())
+        for call in setbacks.list_latest_edits(store, session, setback.path, setback.at)
+    )
+    return any(
+        any(added.startswith(line) for added in edit.distinctive_lines)
+        and not session_changes.has_failed(store, edit)
+        for edit in map(Edit, calls)
+    )
 
 
 def _repeats(setback: Setback, other: Setback) -> bool:

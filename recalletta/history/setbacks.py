@@ -147,8 +147,10 @@ def _find_by_user(earlier: list[_Turn], turn: _Turn, made: list[_Change]) -> Ite
         if kind != "corrected" or is_restored:
             lost = _list_not_redone(changes, later)
         else:
-            lost = _list_taken_back(changes, [c for c in later if c in turn.changes], reason)
-            lost = lost or (_list_lines(changes) if named else [])
+            answers = [change for change in later if change in turn.changes]
+            lost = _list_taken_back(changes, answers, reason)
+            if named and not lost:
+                lost = _list_lines(changes)
         # A call that deletes or moves a file has no lines to compare.
         if lost or (kind != "corrected" and not (later or _list_lines(changes))):
             yield Setback(
@@ -301,3 +303,9 @@ def _describe(lines: list[_Line], reason: str) -> str:
     more = f" and {plural(len(lines) - 1, 'more line')}" if len(lines) > 1 else ""
     verb = "adding" if lines[0].is_added else "removing"
     return f"{verb} `{one_line(best, _MAX_LINE_LENGTH)}`{more}"
+
+
+def read_added_line(tried: str) -> str:
+    """Return the added line, or its beginning, that a setback's `tried` quotes, or ""."""
+    verb, _, rest = tried.partition(" `")
+    return rest.rpartition("`")[0].removesuffix("…") if verb == "adding" else ""

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
 from recalletta.model import Message
-from recalletta.store import messages
+from recalletta.store import message_positions, messages
 from recalletta.store.database import Store, placeholders
 from recalletta.store.message_positions import Positioned
 from recalletta.store.sessions import Scope, primary_key
@@ -30,7 +30,7 @@ class Setback(NamedTuple):
 
 _COLUMNS = ", ".join(Setback._fields)
 _MANY_EDITORS = 200
-_TASK_SPAN = 1000  # messages
+_SPAN = 1000  # messages
 
 
 def list_for_file(
@@ -43,8 +43,8 @@ def list_for_file(
     return [(row[0], Setback(*row[1:])) for row in store.rows(query, path, since, *values, limit)]
 
 
-def count_editors(store: Store, scope: Scope, path: str, after: int, limit: int) -> int:
-    """Return how many sessions that began after a time edited a file, counting up to `limit`.
+def list_editors(store: Store, scope: Scope, path: str, after: int, limit: int) -> list[str]:
+    """Return the ids of up to `limit` sessions that began after a time and edited a file.
 
     For a file with very many editors, it is quicker to go through the sessions since that time.
     """
@@ -52,9 +52,9 @@ def count_editors(store: Store, scope: Scope, path: str, after: int, limit: int)
     editors = "SELECT 1 FROM touched WHERE path = ? AND edited LIMIT 1 OFFSET ?"
     by_time = after and scope.project and store.value(editors, path, _MANY_EDITORS)
     tables = "sessions CROSS JOIN touched" if by_time else "touched CROSS JOIN sessions"
-    query = f"""SELECT 1 FROM {tables} ON pk = session WHERE path = ? AND edited
+    query = f"""SELECT id FROM {tables} ON pk = session WHERE path = ? AND edited
         AND started_at > ? AND updated_at > ? AND {condition} LIMIT ?"""
-    return len(store.rows(query, path, after, after, *values, limit))
+    return store.column(query, path, after, after, *values, limit)
 
 
 def list_latest_requests(store: Store, session: str, until: int, limit: int) -> list[Message]:
@@ -67,7 +67,15 @@ def list_latest_requests(store: Store, session: str, until: int, limit: int) -> 
         return []
     clauses = """AND type IN ('prompt', 'task', 'plan') AND number BETWEEN ? AND ?
         ORDER BY number DESC LIMIT ?"""
-    return list(messages.select(store, session, clauses, last - _TASK_SPAN, last, limit))
+    return list(messages.select(store, session, clauses, last - _SPAN, last, limit))
+
+
+def list_latest_edits(store: Store, session: str, path: str, after: int) -> list[Message]:
+    """Return the calls after a time that edit a file, among a session's last 1,000 messages."""
+    clauses = """AND number >= ? AND edits AND at > ?
+        AND ? IN (SELECT value FROM json_each(files))"""
+    first = message_positions.get_last(store, session) - _SPAN
+    return list(messages.select(store, session, clauses, first, after, path))
 
 
 def get_progress(store: Store, version: int) -> int:

@@ -90,6 +90,14 @@ def test_a_refused_edit_that_was_made_after_all_teaches_nothing(begin, warn):
     assert not warn()
 
 
+def test_a_warning_ends_when_a_later_session_makes_the_same_change(begin, warn):
+    begin(5).refuse(LASTING)
+    begin(4).edit(stopped="refused")
+    assert warn()
+    begin(3).edit()
+    assert not warn()
+
+
 def test_the_next_task_is_no_reason_for_a_call_that_a_rule_denied(begin, warn):
     begin().edit(stopped="refused").reply("That is not allowed.").prompt("Use pytest for the docs")
     assert not warn()
