@@ -97,7 +97,7 @@ def test_output_and_status_are_the_same_either_way(machine, shop):
         ["search", "café", "rounding"],
         ["search", "--file", "./README.md"],
         ["search"],
-        ["search", "--no-such-flag"],
+        ["search", "--limit=many"],
         ["show", f"{shop.id}@1"],
         ["show", "0000"],
         ["start"],
