@@ -68,6 +68,11 @@ class Step(NamedTuple):
         is_listing = self.operands == ("git", "remote") or "--help" in self.argv
         return is_listing or any(map(_VIEWING_ARGUMENT.fullmatch, self.argv[1:4]))
 
+    @property
+    def is_check(self) -> bool:
+        """Return whether the step runs tests, a linter or a type checker."""
+        return any(_CHECK.fullmatch(word.partition(":")[0]) for word in self.argv[:3])
+
     def could_fix(self, failed: list["Step"]) -> bool:
         """Return whether the step changes something that the failed steps may depend on.
 
@@ -79,8 +84,7 @@ class Step(NamedTuple):
             return True
         if self.argv[0] == "git" and not _BOOKKEEPING.isdisjoint(self.argv[1:2]):
             return any(step.argv[0] == "git" for step in failed)
-        is_check = any(_CHECK.fullmatch(word.partition(":")[0]) for word in self.argv[:3])
-        return not is_check or any(map(_MENDING_ARGUMENT.match, self.argv))
+        return not self.is_check or any(map(_MENDING_ARGUMENT.match, self.argv))
 
 
 def list_steps(command: str) -> list[Step]:

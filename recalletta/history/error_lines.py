@@ -95,7 +95,6 @@ _VARIABLE = re.compile(
     r"\[REDACTED[^\]]*\]|(?<![\w-])(?=[\w-]*\d)[\w-]{12,}|\b(?=[a-f]*\d)[0-9a-f]{6,}\b"
     r"|\b(?:v|0x)?\d+(?:\.\d+)*[a-z]{0,2}\b"
 )
-_NUMBERED_NAME = re.compile(r"(?<![\w/-])(?=[\w-]*\d)(?=[\w-]*[g-z]{2})[\w-]{12,}(?![\w/-])")
 # The numbers that tell errors apart: a status, and the port of a server that does not answer.
 _TELLING_NUMBER = re.compile(
     r"(?:HTTP|status|error:?) ([45]\d\d)\b|(?:connect|dial).*(?:[\w\]]:|port )(\d{2,4})\b(?![:.]\d)",
@@ -117,7 +116,7 @@ class Error(NamedTuple):
     text: str
     kind: Kind
     words: tuple[str, ...]  # in lower case, without what varies; equal for the same error
-    subjects: frozenset[str]  # the files and the numbered things that `words` leaves out
+    subjects: frozenset[str]  # the last parts of the paths that `words` leaves out
     names: frozenset[str]  # the quoted names that `words` leaves out
     file: str  # the source file that the line starts with, or ""
     rule: str  # the linter's rule, or ""
@@ -227,5 +226,4 @@ def _split_message(
         words, names = split_words(fixed), []
     words += ("".join(groups) for groups in _TELLING_NUMBER.findall(message))
     subjects = {part for part in last_parts if part and not _VARIABLE.search(part)}
-    subjects.update(_NUMBERED_NAME.findall(message))
     return tuple(words), frozenset(subjects), frozenset(names)

@@ -144,7 +144,8 @@ def _applies(repair: Repair, steps: list[Step], error: Error) -> bool:
         is_done = repair.failed.steps != repair.passed.steps and {*repair.passed.steps} <= {*steps}
         return not is_done and any(_can_change(step, *repair.variant, past) for step in steps)
     # A fix that names one file or module does nothing for another.
-    done = [run.command for run in repair.commands] + [call.text for call in repair.edits]
+    done = [repair.added, *(run.command for run in repair.commands)]
+    done += (path for call in repair.edits for path in call.files)
     others = (past.subjects | past.names) - error.subjects - error.names
     if any(name in text for name in others for text in done):
         return False
@@ -205,7 +206,7 @@ def _describe_fix(repair: Repair, session: Session) -> str:
     files = format_names(list(dict.fromkeys(p for call in repair.edits for p in call.files)), 2)
     added = f"`{one_line(repair.added, 180)}`"
     if repair.is_exemption:
-        return f"The last two sessions that met this kept the code and exempted it, as in {added}"
+        return f"Two earlier sessions kept such code and exempted it, as in {added}"
     if repair.variant:
         old, new = repair.variant
         command = _quote_command(repair.passed.command, None if old == new else new, 240)

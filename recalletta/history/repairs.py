@@ -152,7 +152,7 @@ def _is_variant(old: Step, new: Step, error: Error) -> bool:
     if old.argv == new.argv:  # with a variable, or under a wrapper
         return True
     if error.kind != "tool":
-        return False
+        return error.kind == "code" and not error.rule and _checks_same_code(old, new)
     if _drops_culprit(old, new, error):
         return likeness >= _MIN_LIKENESS
     if set(old.argv) < set(new.argv):  # with more arguments, or run by another program
@@ -169,6 +169,16 @@ def _is_variant(old: Step, new: Step, error: Error) -> bool:
         and len(error.words) >= _MIN_WORDS_FOR_DETOUR
         and bool(set.intersection(*targets))
     )
+
+
+def _checks_same_code(old: Step, new: Step) -> bool:
+    """Return whether a new step has a program check the very path that it could not build or run.
+
+    If that passes, the code was sound, and the old command was the wrong one for it.
+    """
+    shared = set(old.operands[2:]) & set(new.operands[2:])
+    is_same_path = any("/" in word for word in shared)
+    return old.argv[0] == new.argv[0] and is_same_path and new.is_check and not old.is_check
 
 
 def _drops_culprit(old: Step, new: Step, error: Error) -> bool:

@@ -313,3 +313,12 @@ def test_a_session_that_kept_failing_hides_no_older_fix(begin, ask):
 def test_common_errors_and_their_fixes(begin, ask, writer, command, error, fix):
     hint = ask(fix_by(begin(5, writer), command, error, fix), command, f"Exit code 1\n{error}")
     assert hint.lines[1] == f"The same command passed after running `{fix}`."
+
+
+def test_code_that_another_subcommand_compiles_was_sound(begin, ask):
+    error = "fixtures/db.go:9:2: undefined: seed"
+    formatted = begin(2).shell("go build ./fixtures", error, failed=True)
+    assert ask(formatted.shell("go fmt ./fixtures", "db.go"), "go build ./fixtures", error) is None
+    past = begin(1).shell("go build ./fixtures", error, failed=True)
+    hint = ask(past.shell("go test -c ./fixtures", "ok"), "go build ./fixtures", error)
+    assert hint.lines[1] == "This worked instead: `go test -c ./fixtures`"
