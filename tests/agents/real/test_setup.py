@@ -61,7 +61,7 @@ def test_codex_runs_the_hooks_only_once_they_are_approved(sandbox):
     assert (fault["area"], "/hooks" in fault["fix"]) == ("codex", True)
 
     sandbox.init("--no-monitor", "--trust")
-    assert [status for _, status in codex_hooks(sandbox)] == ["trusted"] * 6
+    assert [status for _, status in codex_hooks(sandbox)] == ["trusted"] * 8
     sandbox.turn("codex", "After the approval.")
     eventually(lambda: "After the approval." in sandbox.stored())
     (codex,) = (agent for agent in sandbox.json("doctor")["agents"] if agent["name"] == "codex")
