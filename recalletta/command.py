@@ -16,6 +16,7 @@ from recalletta.runner_protocol import DECLINED, READY, describe_installation
 _HANDED_OVER = (
     *("--help", "-h", "search", "start", "show", "status", "history", "why", "list", "sessions"),
     *("kb show", "kb list", "kb search", "kb history", "project list", "project show", "hook"),
+    *("compile", "health", "quality", "config get", "config list", "queue list"),
 )
 _GREETING_SECONDS = 0.25
 _INTERRUPTED = 130
