@@ -77,8 +77,12 @@ class SessionSelection(Selection):
 
     def erase(self, store: Store) -> None:
         """Erase the sessions and, with `everything`, the rest of the project, in one transaction."""
+        from recalletta.rules import from_history  # slow to load
+
+        ids = [session.id for session in self.sessions]
         with store.transaction():
-            erasure.erase_sessions(store, [session.id for session in self.sessions])
+            from_history.reword_before_forgetting(store, ids)
+            erasure.erase_sessions(store, ids)
             if self.leftovers and self.everything:
                 self.leftovers.erase(store)
 

@@ -44,6 +44,19 @@ def list_live_rules(store: Store, scope: Scope) -> list[RuleRow]:
     return [rule for rule in every if scope.includes_project(rule.project)]
 
 
+def list_candidates(store: Store, scope: Scope) -> list[RuleRow]:
+    """Return a scope's candidates, the best supported first, and last those that teammates offer."""
+    every = rules.list_candidates_best_first(store) + teammates.list_offers(store)
+    return [rule for rule in every if scope.includes_project(rule.project)]
+
+
+def count_sessions(store: Store, described: Json) -> int:
+    """Return how many sessions a described rule has quotes from. Forks and copies count as one."""
+    return len(
+        {rules.get_conversation_id(store, each["session"]) for each in described["evidence"]}
+    )
+
+
 def find_overrides(store: Store, listed: list[RuleRow], project: str | None) -> dict[str, str]:
     """Map the id of each overridden, live rule to the id of the rule that overrides it.
 

@@ -36,6 +36,8 @@ class ImportSummary:
     knowledge: int = 0
     withheld: int = 0  # skipped files; the fields are the keys of `import --json`
     failed: int = 0
+    proposed: int = 0  # new candidate rules
+    candidates: int = 0  # all that wait for the user
     sessions: set[str] = field(default_factory=set)
     problems: list[Json] = field(default_factory=list)
 

@@ -11,7 +11,7 @@ from typing import Annotated, BinaryIO
 import typer
 
 from recalletta import config, files
-from recalletta.actions import daemon_control
+from recalletta.actions import daemon_control, rule_proposals
 from recalletta.capture import export_file, importer
 from recalletta.cli import invoker, options, output, pin_proposals
 from recalletta.cli.options import AsJson, ProjectName
@@ -47,15 +47,16 @@ def import_history(
 ) -> None:
     """Import every agent's transcripts, or the given transcripts and exports.
 
-    It is safe to interrupt, and to run again. It fails if a file could not be read in full. Only
-    you, not an agent, may import an export that changes rules or pins.
+    It proposes the preferences that it finds in your prompts as candidates, for `confirm`. It is
+    safe to interrupt, and to run again. It fails if a file could not be read in full. Only you, not
+    an agent, may import an export that changes rules or pins.
     """
     pin_proposals.guard_import(paths or [])
     if paths and _would_change_rules(paths):
         invoker.require_user("import an export that holds rules")
     summary = run_import(paths or [])
     data = {**vars(summary), "sessions": len(summary.sessions)}
-    output.print_result(as_json, data, describe_import(summary))
+    output.print_result(as_json, data, describe_import(summary), *describe_candidates(summary))
     if summary.failed:
         raise typer.Exit(1)
 
@@ -71,8 +72,8 @@ def run_import(paths: list[Path], project: Path | None = None) -> importer.Impor
     """Import these paths, or with none all agents' history, and return the totals.
 
     With `project`, only the sessions in that folder are imported. Progress and problems go to
-    stderr. Imported rules are reconciled with the stored ones, and the daemon is woken even after
-    an error.
+    stderr. Imported rules are reconciled with the stored ones, candidates are proposed from the new
+    prompts, and the daemon is woken even after an error.
     """
     try:
         summary = importer.import_history(paths, output.show_progress, project)
@@ -83,6 +84,7 @@ def run_import(paths: list[Path], project: Path | None = None) -> importer.Impor
 
             with Store() as store:
                 conflicts.reconcile_pulled(store)
+        summary.proposed, summary.candidates = rule_proposals.propose_rules()
     except KeyboardInterrupt:
         output.print_stderr(
             "Interrupted. What was read is kept; run `recalletta import` to carry on."
@@ -112,6 +114,19 @@ def describe_import(summary: importer.ImportSummary) -> str:
     if summary.failed:
         parts.append(f"Could not read all of {plural(summary.failed, 'file')}.")
     return " ".join(parts)
+
+
+def describe_candidates(summary: importer.ImportSummary) -> list[str]:
+    """Return the line that says how many candidates wait after an import, or none if none does."""
+    if not summary.candidates:
+        return []
+    found = (
+        f"Found {plural(summary.proposed, 'possible rule')} in your prompts. "
+        if summary.proposed
+        else ""
+    )
+    waiting = plural(summary.candidates, "candidate waits", "candidates wait")
+    return [f"{found}{waiting} for you: run `recalletta confirm`."]
 
 
 @app.command()

@@ -153,7 +153,9 @@ def _install(
     rows = _format_agent_rows(job.targets, result.agents)
     if summary := result.imported:
         data["imported"] = {"sessions": len(summary.sessions), "messages": summary.messages}
+        data["imported"] |= {"proposed": summary.proposed, "candidates": summary.candidates}
         rows.append(("History", import_export.describe_import(summary)))
+        rows += (("Rules", line) for line in import_export.describe_candidates(summary))
     if result.pid is not None:
         data["monitor"] = {"pid": result.pid}
         rows.append(("Monitor", f"watching {job.agent_names} (pid {result.pid})"))

@@ -11,21 +11,24 @@ from recalletta.actions.rules import (
     Verdict,
     add_candidate,
     add_rule,
+    count_sessions,
     decide_rule,
     describe_rules,
     find_overrides,
+    list_candidates,
     list_rules,
 )
-from recalletta.cli import invoker, options, output, viewer
+from recalletta.cli import invoker, options, output, rule_review, viewer
 from recalletta.cli.options import AsJson, ProjectName
 from recalletta.config import Config
-from recalletta.errors import UsageError
+from recalletta.errors import RecallettaError, UsageError
 from recalletta.model import SHORT_ID_LENGTH, Json
 from recalletta.rules import lifecycle, teammates
 from recalletta.store import kb, projects, rules
 from recalletta.store.database import Store
 from recalletta.store.rules import RuleRow
 from recalletta.store.sessions import Scope
+from recalletta.text import plural
 
 app = typer.Typer()
 
@@ -37,8 +40,8 @@ _STATUS_ORDER = ("active", "candidate", "superseded", "rejected")
 _NO_EVIDENCE = {rules.UNATTENDED: "from an unattended run", rules.TASK: "perhaps for one task"}
 
 
-def format_row(rule: Json) -> tuple[str, str, str, str]:
-    """Return the table row for a rule's JSON: id, status, project, and text with remarks."""
+def _list_remarks(rule: Json) -> list[str]:
+    """Return what the user should know of a rule's JSON besides its text, such as "risky"."""
     is_candidate = rule["status"] == "candidate"
     remarks = []
     if is_candidate and rule["risky"]:
@@ -49,8 +52,13 @@ def format_row(rule: Json) -> tuple[str, str, str, str]:
         remarks.append(_NO_EVIDENCE.get(rule["source"], "not found in your words"))
     if winner := rule.get("withheld_by"):
         remarks.append(f"withheld by {winner[:SHORT_ID_LENGTH]}")
+    return remarks
+
+
+def format_row(rule: Json) -> tuple[str, str, str, str]:
+    """Return the table row for a rule's JSON: id, status, project, and text with remarks."""
     text = rule["text"]
-    if remarks:
+    if remarks := _list_remarks(rule):
         text += f"  [{', '.join(remarks)}]"
     return rule["id"][:SHORT_ID_LENGTH], rule["status"], rule["project"] or "all projects", text
 
@@ -188,12 +196,77 @@ def _propose_rule(
 
 
 @app.command()
-def confirm(rule: RuleId, as_json: AsJson = False) -> None:
+def confirm(
+    rule: Annotated[
+        str | None,
+        typer.Argument(metavar="[ID]", help="A rule's id, or the start of it; else review all."),
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
     """Make a candidate active, or bring back a rejected or superseded rule.
 
-    It may supersede other rules. An agent may not do this.
+    It may supersede other rules. An agent may not do this. With no ID, it shows all candidates,
+    best first, and asks which to keep and which to reject. With --json or without a terminal, it
+    only lists them.
     """
-    _decide(rule, "confirm", as_json)
+    if rule is None:
+        _review_candidates(as_json)
+    else:
+        _decide(rule, "confirm", as_json)
+
+
+def _review_candidates(as_json: bool) -> None:
+    """List the candidates that the caller may see and, on a terminal, apply the user's verdicts."""
+    config = settings.load()
+    with Store() as store:
+        visible = viewer.get_visible_scope(store, config)
+        described = describe_rules(store, list_candidates(store, visible), visible)
+        for rule in described:
+            rule["sessions"] = count_sessions(store, rule)
+    if as_json:
+        return output.print_json(described)
+    if not described:
+        return output.print_stderr("No candidate waits for you. `recalletta list` shows the rules.")
+    can_ask = output.is_interactive()
+    rule_review.print_candidates(described, [*map(_list_remarks, described)], is_numbered=can_ask)
+    if not can_ask:
+        return output.print_stderr(
+            "Nothing was changed. To decide, the user runs `recalletta confirm` in a terminal, "
+            "or `recalletta confirm ID` or `recalletta reject ID`."
+        )
+    if not (verdicts := rule_review.ask_verdicts(described)):
+        return output.print_stderr("Nothing was changed.")
+    invoker.require_user(f"decide on {plural(len(verdicts), 'candidate')}", "recalletta confirm")
+    return _apply_verdicts(config, described, verdicts)
+
+
+def _apply_verdicts(config: Config, described: list[Json], verdicts: dict[int, Verdict]) -> None:
+    """Confirm or reject the candidates at these indexes, and print what became of them.
+
+    One that was reworded or removed meanwhile is left, with a remark. The best is confirmed last,
+    so it wins over its opposite and is injected first.
+    """
+    done: list[Verdict] = []
+    with Store() as store:
+        changed: list[RuleRow] = []
+        for index in sorted(verdicts, reverse=True):
+            rule = described[index]
+            try:
+                change = decide_rule(store, rule["id"], verdicts[index], rule["text"])
+            except RecallettaError as error:
+                output.print_stderr(f"{index + 1}: {error}")
+                continue
+            done.append(verdicts[index])
+            if verdicts[index] == "confirm":
+                changed = [change.rule, *change.superseded, *changed]
+        current = filter(
+            None, (rules.get(store, key) for key in dict.fromkeys(r.id for r in changed))
+        )
+        print_table(describe_rules(store, current, viewer.get_visible_scope(store, config)))
+        waiting = len(list_candidates(store, Scope()))
+    output.print_stderr(
+        f"Kept {done.count('confirm')}, rejected {done.count('reject')}, and left {waiting} waiting."
+    )
 
 
 @app.command()

@@ -55,6 +55,8 @@ def resolve_conflicts(
     and an exception leaves such a rule active for the other projects. A safety rule is weakened
     only if `is_confirmed`. Return the rule as it is stored afterwards.
     """
+    if rule.status == "candidate" and rule.source == rules.HISTORY:  # only a guess so far
+        return rule
     for other in find_opposites(store, rule):
         is_later = rule.stated_at >= other.stated_at and other.project in (None, current_project)
         is_exception = rule.project and not other.project

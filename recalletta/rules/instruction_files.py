@@ -5,8 +5,9 @@ import re
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from itertools import islice
+from pathlib import Path
 
-from recalletta import files, mounts
+from recalletta import agents, files, mounts
 from recalletta.agents.base import Agent
 from recalletta.store.projects import WorkingFolder
 from recalletta.store.rules import RuleRow
@@ -15,6 +16,7 @@ BEGIN = "<!-- recalletta:begin (`recalletta publish` rewrites this block) -->"
 END = "<!-- recalletta:end -->"
 READ_BYTES = 2**18
 
+_COMMON_FILE = "AGENTS.md"
 _MARKER = re.compile(r"^<!-- recalletta:(begin|end)\b.*?-->(?=[ \t]*\r?$)", re.MULTILINE)
 _IMPORT = re.compile(r"^@([^\s\0]+)[ \t]*\r?$", re.MULTILINE)
 _MAX_FILES = 20
@@ -39,6 +41,37 @@ def filter_unknown_to_agent(
     return (
         filter_not_in_files(dict(_read_agent_files(agent, where)), where, rules) if rules else rules
     )
+
+
+def read_repository(where: WorkingFolder) -> list[str]:
+    """Return the text of each instruction file that any agent has in a folder, with its imports."""
+    if mounts.find_dead_mount(where.folder):
+        return []
+    texts = dict(
+        found for agent in agents.AGENTS.values() for found in _read_agent_files(agent, where)
+    )
+    for name in list_names(where.root):
+        path = files.canonical(os.path.join(where.root, name))
+        if path not in texts and files.is_within(path, where.root):
+            texts[path] = read(path)
+    return list(texts.values())
+
+
+def list_names(root: str) -> Iterator[str]:
+    """Yield the relative paths of the repository's instruction files for all agents, in upper or
+    lower case.
+    """
+    own = (
+        name for _, agent in sorted(agents.AGENTS.items()) for name in agent.instructions.rule_files
+    )
+    for name in (_COMMON_FILE, *own):
+        found = []
+        if not name.endswith("/"):
+            either_case = re.sub("[A-Za-z]", lambda c: f"[{c[0]}{c[0].swapcase()}]", name)
+            found = sorted(Path(root).glob(either_case))
+        elif files.is_within(files.canonical(folder := Path(root, name)), root):
+            found = [p for p in sorted(folder.rglob("*")) if p.suffix.lower().startswith(".md")]
+        yield from (path.relative_to(root).as_posix() for path in found)
 
 
 def filter_not_in_files(

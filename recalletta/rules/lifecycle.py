@@ -125,6 +125,10 @@ def propose(
             rule = None
         if rule and (rule.status == "rejected" or not evidence):
             return rule
+        if evidence and rule and rule.status == "candidate" and rule.source == rules.HISTORY:
+            # Past sessions make no rule active, so this counts as the first time that it is said.
+            rule = replace(rule, text=text, source=source, session=session)
+            return _record_statement(store, rule, evidence, current_project, may_activate=False)
         if not rule or rule.status == "superseded":
             rule = rules.save(store, new)
         elif rule.status == "candidate" and (
@@ -242,12 +246,17 @@ def _find_already_counted(
 
 
 def _record_statement(
-    store: Store, rule: RuleRow, evidence: Evidence, current_project: str | None
+    store: Store,
+    rule: RuleRow,
+    evidence: Evidence,
+    current_project: str | None,
+    *,
+    may_activate: bool = True,
 ) -> RuleRow:
     """Add the user's quote to a rule, resolve the rule's conflicts, and return the saved rule.
 
-    A statement in a new conversation counts as a repeat of an active rule. It makes a candidate
-    with earlier evidence active, unless that needs the user's `confirm`.
+    A statement in a new conversation counts as a repeat of an active rule. With `may_activate`, it
+    makes a candidate with earlier evidence active, unless that needs the user's `confirm`.
     """
     quoted = {each.session for each in rules.list_evidence(store, rule.id)}
     attended = (each for each in quoted if not unattended.is_unattended(store, each))
@@ -262,7 +271,7 @@ def _record_statement(
     if rule.status == "active":
         if is_new and evidence.at >= (rule.confirmed_at or 0):
             rule.repeats += 1
-    elif earlier and is_new and not _needs_confirm(rule, opposites):
+    elif may_activate and earlier and is_new and not _needs_confirm(rule, opposites):
         rule.status = "active"
         rule.confirmed_at = times.now()
     return conflicts.resolve_conflicts(store, rules.save(store, rule), current_project)

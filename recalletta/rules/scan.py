@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from markdown_it import MarkdownIt
 
-from recalletta import agents, files
+from recalletta import files
 from recalletta.config import Config
 from recalletta.rules import build_commands, conflicts, instruction_files, lifecycle
 from recalletta.rules.build_commands import UsedCommand
@@ -20,7 +20,6 @@ from recalletta.text import strip_terminal_escapes
 
 MAX_RULES = 200
 
-_COMMON_FILE = "AGENTS.md"
 _FRONT_MATTER = re.compile(r"\A\s*---[ \t]*\r?\n(.*?)\n---[ \t]*\r?$", re.DOTALL | re.MULTILINE)
 _GLOBS = re.compile(r"^globs:[ \t]*\[?([^\]\s][^\]\r\n]*)", re.MULTILINE | re.IGNORECASE)
 _ORDER = re.compile(
@@ -58,7 +57,7 @@ def find_rules(
         return instruction_files.read(path) if files.is_within(path, root) else ""
 
     written = []
-    for name in _list_instruction_files(root):
+    for name in instruction_files.list_names(root):
         if (text := read(name)) and Path(root, name).stat().st_size > instruction_files.READ_BYTES:
             on_truncated(name)
             text = text.rpartition("\n")[0]  # half a rule may say the opposite
@@ -87,23 +86,6 @@ def prefer_used_commands(
         *(ScannedRule(each.rule, None, each.session) for each in used),
         *(rule for rule in found if not (rule.is_guess and rule.text.startswith(replaced))),
     ]
-
-
-def _list_instruction_files(root: str) -> Iterator[str]:
-    """Yield the relative paths of the repository's instruction files for all agents, in upper or
-    lower case.
-    """
-    own = (
-        name for _, agent in sorted(agents.AGENTS.items()) for name in agent.instructions.rule_files
-    )
-    for name in (_COMMON_FILE, *own):
-        found = []
-        if not name.endswith("/"):
-            either_case = re.sub("[A-Za-z]", lambda c: f"[{c[0]}{c[0].swapcase()}]", name)
-            found = sorted(Path(root).glob(either_case))
-        elif files.is_within(files.canonical(folder := Path(root, name)), root):
-            found = [p for p in sorted(folder.rglob("*")) if p.suffix.lower().startswith(".md")]
-        yield from (path.relative_to(root).as_posix() for path in found)
 
 
 def propose(store: Store, config: Config, project: str, found: list[ScannedRule]) -> list[RuleRow]:

@@ -40,12 +40,10 @@ def is_unattended(store: Store, session: str) -> bool:
 
 def is_attended(store: Store, session: str) -> bool:
     """Return whether a hook or the transcript shows that a person types. False if neither can tell."""
-    if is_unattended(store, session):
+    sources = transcript_offsets.list_prompt_sources(store, session)
+    if _was_recorded(session, is_attended=False) or any(is_scripted for _, is_scripted in sources):
         return False
-    writers = (
-        agents.AGENTS.get(name)
-        for name, _ in transcript_offsets.list_prompt_sources(store, session)
-    )
+    writers = (agents.AGENTS.get(name) for name, _ in sources)
     return _was_recorded(session, is_attended=True) or any(
         agent and agent.transcripts.records_unattended for agent in writers
     )

@@ -19,6 +19,7 @@ LIVE_STATUSES = ("active", "candidate")
 COMMAND_SOURCES = ("review", "scan")  # the sources of candidates that the user made with a command
 UNATTENDED = "unattended"  # the source of a candidate from a script's prompt
 TASK = "task"  # the source of a candidate that contradicts a rule, but perhaps for one task only
+HISTORY = "history"  # the source of a candidate that `import` found in past sessions
 
 # Conditions for `select`, which only the store uses.
 # APPLIES takes a project's id, or None for a folder that has none.
@@ -26,7 +27,7 @@ APPLIES = "(project IS NULL OR project = ?)"
 LIVE = f"status IN {LIVE_STATUSES}"
 EVIDENCED = "id IN (SELECT rule FROM rule_evidence)"
 _VOUCHED = f"(source IN {COMMAND_SOURCES} OR {EVIDENCED})"
-_BACKED = f"(status = 'active' OR status = 'candidate' AND {EVIDENCED})"
+_BACKED = f"(status = 'active' OR status = 'candidate' AND source != '{HISTORY}' AND {EVIDENCED})"
 
 
 class RuleRow(Struct):
@@ -36,7 +37,7 @@ class RuleRow(Struct):
     project: str | None  # None for all projects
     text: str
     status: Status
-    source: str  # of its text: correct, review, scan, prompt, agent, model, unattended or task
+    source: str  # of its text: correct, review, scan, prompt, agent, model, or one of those above
     session: str | None = None  # where it was first noticed
     file: str | None = None  # the file that it was scanned from, relative to the repository
     created_at: int = 0
@@ -98,6 +99,26 @@ def list_active_in(store: Store, project: str | None) -> list[RuleRow]:
     return select(store, f"status = 'active' AND {APPLIES}", project)
 
 
+def list_candidates_best_first(store: Store) -> list[RuleRow]:
+    """Return every candidate: those that more sessions state first, then those that the user made,
+    then in the order in which they were stored.
+    """
+    stated = "(SELECT count(DISTINCT session) FROM rule_evidence WHERE rule = rules.id)"
+    query = f"""SELECT {_COLUMNS} FROM rules WHERE status = 'candidate'
+        ORDER BY {stated} DESC, {_VOUCHED} DESC, source = '{HISTORY}', pk"""
+    return [RuleRow(*row) for row in store.run(query)]
+
+
+def count_candidates(store: Store) -> int:
+    """Return how many candidates wait for the user's decision, in all projects."""
+    return int(store.value("SELECT count(*) FROM rules WHERE status = 'candidate'"))
+
+
+def list_guesses_worded_in(store: Store, session: str) -> list[RuleRow]:
+    """Return the rules from past sessions that were never active, and have this session's words."""
+    return select(store, f"source = '{HISTORY}' AND confirmed_at IS NULL AND session = ?", session)
+
+
 def list_vouched_candidates_in(store: Store, project: str | None) -> list[RuleRow]:
     """Return the candidates for this project or for all projects that have a quote from the user,
     or come from `review` or `scan`.
@@ -131,19 +152,25 @@ def list_unquoted_candidates(store: Store, session: str) -> list[RuleRow]:
 
 
 def list_candidates_stated_before(store: Store, before: int) -> list[RuleRow]:
-    """Return the candidates that were last stated before a time."""
-    return select(store, "status = 'candidate' AND stated_at < ?", before)
+    """Return the candidates that were last stated before a time.
+
+    One from past sessions counts from the day on which it was proposed.
+    """
+    since = f"max(stated_at, iif(source = '{HISTORY}', created_at, 0))"
+    return select(store, f"status = 'candidate' AND {since} < ?", before)
 
 
 def list_new_project_candidates(store: Store, since: int) -> list[RuleRow]:
-    """Return the single-project candidates created after a time, except those from a file."""
+    """Return the single-project candidates created after a time, except those from a file or from
+    past sessions.
+    """
     new = "status = 'candidate' AND project IS NOT NULL AND created_at > ? AND file IS NULL"
-    return select(store, new, since)
+    return select(store, f"{new} AND source != '{HISTORY}'", since)
 
 
 def list_backed_in_scope_of(store: Store, rule: RuleRow) -> list[RuleRow]:
     """Return the other rules that apply somewhere `rule` does, and are active or are candidates
-    with a quote from the user.
+    with a quote from the user. Candidates from past sessions take no part in conflicts.
     """
     condition = f"{_BACKED} AND (? IS NULL OR {APPLIES}) AND id != ?"
     return select(store, condition, rule.project, rule.project, rule.id)
@@ -285,9 +312,13 @@ def list_evidence(store: Store, rule: str) -> list[Evidence]:
 
 
 def list_session_quotes(store: Store, session: str) -> list[tuple[str, str, Status]]:
-    """Return each quote from a session that is evidence, with its rule's id and status."""
-    query = """SELECT quote, id, status FROM rule_evidence JOIN rules ON id = rule
-        WHERE rule_evidence.session = ?"""
+    """Return each quote from a session that is evidence, with its rule's id and status.
+
+    A rejected guess from past sessions is left out: its quotes never stated a rule.
+    """
+    query = f"""SELECT quote, id, status FROM rule_evidence JOIN rules ON id = rule
+        WHERE rule_evidence.session = ?
+        AND NOT (source = '{HISTORY}' AND status = 'rejected' AND confirmed_at IS NULL)"""
     return store.rows(query, session)
 
 

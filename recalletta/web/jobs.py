@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from recalletta import config
-from recalletta.actions import daemon_control, install
+from recalletta.actions import daemon_control, install, rule_proposals
 from recalletta.capture import importer
 from recalletta.maintenance import dispatcher
 from recalletta.model import Json
@@ -109,6 +109,7 @@ class InstallJob:
         """
         try:
             done = job.apply(Path.cwd(), lambda: importer.import_history([], self._track_progress))
+            rule_proposals.propose_rules()
             imported = done.imported or importer.ImportSummary()
             outcome = {
                 "agents": done.agents,

@@ -192,7 +192,7 @@ def _extract_rule(sentence: str, lead: str) -> str | None:
             return None
         if starts_with(_CONDITION, _strip_lead_in(before)[0]) or contains(_ENDS_IN_PRONOUN, text):
             text = _strip_lead_in(sentence)[0]  # The rule cannot do without what came before it.
-        return _capitalize(text)
+        return capitalize(text)
     return None
 
 
@@ -253,7 +253,7 @@ def _continues_task(before: str, text: str) -> bool:
     return asked and not contains(r"\b(?:always|never|ever|we|any ?more)\b", text)
 
 
-def _capitalize(text: str) -> str:
+def capitalize(text: str) -> str:
     """Return the text with a capital first letter, unless its first word is a name or a path."""
     is_name = starts_with(rf"{TOOL}\b|\S*[./_]", text) or not text.split()[0].islower()
     return text if is_name else text[0].upper() + text[1:]

@@ -47,8 +47,8 @@ _OWN_LIST = any_of(r"""
 _OTHER_AUTHOR = r"\b(?:says?|said|wrote|their|his|her|from (?!now)|pasted?|file|\w+\.\w{2,4})\b"
 # A verb of reported speech whose subject is not the user: "the readme says", "according to".
 _REPORTED_SPEECH = any_of(r"""
-    (?<!\bi )(?<!\bi just )(?<!\bi already )(?<!'ve )(?<!\bi have )(?<!\bnever )(?<!n't )(?<!\bto )
-    \b(?:says|said|(?<=s )say|(?<=they )say|(?<!you )wrote|writes:|reads:|
+    \b(?=\w)(?<!\bi )(?<!\bi just )(?<!\bi already )(?<!'ve )(?<!\bi have )(?<!\bnever )(?<!n't )(?<!\bto )
+    (?:says|said|(?<=s )say|(?<=they )say|(?<!you )wrote|writes:|reads:|
     (?:states|claims)(?= that|:)|stated|claimed|suggests|insists|thinks|
     suggested|recommends|commented|replied|prints:|printed|(?:told|tells|telling) (?:me|us)|
     according to|dice|dijo|dit(?= ?:)|sagt|schreibt|steht|diz|написано|говорит|пишет|thote|diyor)\b:?""")
@@ -213,7 +213,7 @@ def _strip_reported_speech(text: str) -> str:
 
     They run to the end of the sentence or, after a colon, to the end of the text.
     """
-    if introduction := compile_cached(_PASTE_INTRODUCTION).search(text):
+    if ":" in text and (introduction := compile_cached(_PASTE_INTRODUCTION).search(text)):
         rest = text[introduction.end() :].lstrip(" ")
         if not rest.startswith(("\n", _BLOCK, GAP)) and not contains(_OWN_LIST, introduction[0]):
             text = text[: introduction.end()] + GAP
