@@ -39,11 +39,10 @@ _CODE_DOES = (
 )
 # A decision of the team: "we switched", "we've agreed".
 _MOVED = r"we(?:'ve| have)? (?:switched|moved|migrated|standardi[sz]ed|dropped|agreed|decided)\b"
-# Declares something banned or required: "lodash is banned", "nobody pushes to main".
+# Declares something banned or required: "lodash is banned".
 _VERDICT = any_of(r"""
     (?:\S+ ){1,5}(?:is|are) (?:\w+ly )?(?:banned|forbidden|prohibited|off[ -]limits|mandatory|a no-go|
-    not allowed|discouraged|preferred|the (?:standard|convention|rule))\b(?! to\b)|
-    (?:nobody|no one) (?:\w+ )?(?:pushes|commits|merges|touches|edits)\b""")
+    not allowed|discouraged|preferred|the (?:standard|convention|rule))\b(?! to\b)""")
 # The opening of a preference: "I prefer ", "I really hate it when ".
 _PREFERENCE = any_of(rf"""
     i(?:'d| would)? (?:(?:\w+ly|always|much|just) )*(?:prefer|rather|like|love|hate|dislike|can'?t stand|
@@ -95,9 +94,7 @@ def is_team_practice(clause: str, has_lasting_marker: bool) -> bool:
     if starts_with(_MOVED, clause):
         return contains(rf"{_NAMED}|\b(?:any ?more|no more|always|never)\b", clause)
     if starts_with(r"(?:our \w+ (?:uses?|is|are)|we(?:'re| are) (?:using|on|an?)) ", clause):
-        return contains(
-            rf"\b(?:{STYLE}|shop|{THIS_PROJECT})\b|, not |\b(?:using|on) {TOOL}\b", clause
-        )
+        return contains(rf"\b(?:{STYLE}|{THIS_PROJECT})\b|, not |\b(?:using|on) {TOOL}\b", clause)
     rest = text_after(_WE, clause)
     if rest is None:
         return starts_with(_VERDICT, clause) and not refers_to_context(clause)

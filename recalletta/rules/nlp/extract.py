@@ -57,7 +57,7 @@ _CLAUSE_END = any_of(rf"""
     [,;:] | [-–—]+ |—|\.\.\. ?|\((?=always|never|we )|
     \ (?=(?:and|but|so) (?:also |please )?(?:always|never|remember|we|stop|{DONT}|{LASTING})\b|
     (?:btw|please|pls|from now on|going forward) \w|
-    (?<=wrong )\w|(?<=again )(?:always|never|use|we|{DONT}) )""")
+    (?<=again )(?:always|never|use|we|{DONT}) )""")
 # The start of a second instruction that has its own lasting cue: ", and from now on use uv".
 _NEXT_INSTRUCTION = (
     rf"(,? (?:and|but|also|btw),? (?=.*\b(?:{LASTING}))|[,;] (?=(?:{LASTING}),? \w))"
@@ -81,7 +81,7 @@ _REQUEST = rf"(?:can|could|would|will) (?:you|we) (?:please )?(?=stop|quit|(?:al
 _ADDRESS = {
     _REQUEST + "not ": "don't ",
     _REQUEST: "",
-    r"we (?:should|must|need to|have to) (?=always|never)|let'?s (?=always|never|stop|standardi|stick)": "",
+    r"we (?:should|must|need to|have to) (?=always|never)|let'?s (?=always|never|stop|stick)": "",
     r"(?:you (?:should|must|may)(?: not|n'?t)|i don'?t want you to|try not to|not to) ": "don't ",
     r"you(?:'re| are) not (?:allowed|supposed) to |i never want you to ": "never ",
     r"under no circumstances?(?: should you)? ": "never ",
@@ -89,7 +89,6 @@ _ADDRESS = {
     r"i(?: want| need| expect|'d like| would like) you to ": "",
     r"you(?: should| must| need to| have to| are to|'re supposed to) ": "",
     r"(?:be using|let'?s use(?=.*\b(?:not|instead|for \w+ing)\b)) ": "use ",
-    r"be running ": "run ",
     r"(?:make sure|ensure)(?: that)? (?=all new|every new|any new|new|every (?:commit|pr)\b)": "",
     r"make it a (?:habit|rule) to ": "always ",
 }

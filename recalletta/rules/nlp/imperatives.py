@@ -41,14 +41,14 @@ _MANNER = any_of(rf"""
     (?:ask|check with|confirm with|tell|warn|get)(?: \w+){{0,3}} before|
     ask(?: me)? (?:first|(?:if|when) (?:in doubt|.*unsure))|
     (?:answer|reply|respond|speak|talk)(?: to me)?(?: only)? (?:in (?!the|this|a )|briefly|concisely)|
-    be (?:more |less )?(?:concise|brief|terse|direct|verbose|blunt)|standardi[sz]e on|
+    be (?:more |less )?(?:concise|brief|terse|direct|verbose|blunt)|
     stick (?:to|with) (?!th(?:is|at)|the (?:plan|\w+ one))|^default to (?!\W|\d|true|false)|
     follow (?!the|up|th|same|my)|follow the \w+ (?:style|conventions?|guide)|
     only (?:commit|push|merge|\w+ .* i (?:mention|ask|name|tell))|
     keep (?:(?:all|your|the(?= answers|
     \ commit)) )?(?:(?!the )[\w-]+ )?{TOPICS} (?!as\b|for\b|from\b|th|\w+ing\b)\w|
     (?:sign|squash|prefix|name|pin|indent|document) (?:(?!the |an? )\w+ )?(?:all|every|your|with|{TOPICS})|
-    (?:prefix|suffix) (?!the |an? ).*\bwith\b|(?:rebase|squash|merge),? (?:not|never|{DONT}) \w+$|
+    (?:prefix|suffix) (?!the |an? ).*\bwith\b|
     .*\bin your {TOPICS}\b|
     (?:write|put|place|store|format|wrap|limit|sort|group|start|end|define|declare|import|log|handle|run|do)
     (?: all| new| your| every)*(?: (?!the |an? |some |my )[\w-]+)?\ {TOPICS}
@@ -331,13 +331,11 @@ def is_conditional_order(clause: str, has_lasting_marker: bool) -> bool:
     An example is "Whenever you touch the schema, regenerate the types". With `has_lasting_marker`,
     a narrower occasion counts too.
     """
-    pause = (
-        compile_cached(_THEN).search(clause, len("whenever you"))
-        if starts_with(_OCCASION, clause)
-        else None
-    )
+    # The order begins after the opening words of the occasion: "whenever you", "in tests".
+    occasion = compile_cached(_OCCASION).match(clause)
+    pause = occasion and compile_cached(_THEN).search(clause, len(occasion[0].rstrip()))
     # No: "before committing, the hook crashes".
-    if pause is None or not is_command(then := clause[pause.end() :]):
+    if not pause or not is_command(then := clause[pause.end() :]):
         return False
     when = clause[: pause.start()]
     # Yes: "next time you commit, run the linter". No: "whenever you are ready, run the tests".
@@ -348,7 +346,7 @@ def is_conditional_order(clause: str, has_lasting_marker: bool) -> bool:
     # No: "when you finish, run the tests".
     if contains(rf"{_THIS_TASK}|\bones\b", when):
         return False
-    # Yes: "in unit tests, use pytest". No: "in unit tests, add a fixture".
+    # Yes: "in tests, use pytest". No: "in tests, add a fixture".
     if starts_with("for|in", when):
         return starts_with(rf"use|prefer|avoid|{DONT} use", then) and is_general(then)
     # Yes: "before committing, run the tests". No: "before committing, update main.py".

@@ -6,25 +6,24 @@ from recalletta.rules.nlp.patterns import any_of
 WORK_VERB = any_of(r"""
     use|prefer|favou?r|avoid|run|re-?run|write|rewrite|add|put|place|keep|commit|push|force[ -]?push|pull|
     merge|rebase|squash|amend|branch|tag|sign|stage|stash|ask|check|double[ -]check|confirm|tell|explain|
-    answer|reply|respond|speak|talk|say|mention|apologi[sz]e|summari[sz]e|recap|repeat|assume|guess|invent|
+    answer|reply|respond|speak|talk|say|mention|apologi[sz]e|summari[sz]e|repeat|assume|guess|invent|
     edit|modify|change|touch|alter|update|upgrade|bump|pin|install|import|export|create|make|generate|
     regenerate|delete|remove|drop|name|prefix|suffix|format|reformat|indent|lint|test|mock|stub|patch|
     document|comment|annotate|type|wrap|catch|swallow|throw|raise|log|print|hard-?code|inline|nest|leave|
     include|follow|stick|deploy|release|publish|build|rebuild|compile|review|read|verify|validate|
-    refactor|rename|introduce|suggest|propose|offer|skip|disable|ignore|suppress|silence|bypass|store|
-    define|declare|call|mutate|cast|pass|open|start|end|begin|work|do|be|go|get|give|let|wait|try|treat|
+    refactor|rename|introduce|suggest|propose|offer|skip|disable|ignore|suppress|bypass|store|
+    define|declare|call|mutate|cast|pass|open|start|end|begin|work|do|be|go|get|give|let|wait|try|
     split|sort|group|order|separate|rely|depend|default|target|base|link|reference|cite|quote|spell|
     capitali[sz]e|abbreviate|over-?\w+|auto-\w+|duplicate|copy|mix|share|expose|
     paste|plan|search|look|fix|handle|
     escape|saniti[sz]e|activate|source|execute|restart|kill|clean|reset|revert|set|specify|provide|list|
-    stay|stop|have|take|move|limit|match|reuse|access|query|fetch|apply|bother|pad|pipe|prepend|append|
-    (?:show|send|ping|notify|warn|remind) me|back up|think|consult|standardi[sz]e|
-    claim|cut|omit|make up|reorder|work around|
-    save|finish|state|seed|migrate""")
+    stay|stop|have|take|move|limit|match|reuse|access|query|fetch|apply|bother|pipe|prepend|append|
+    (?:show|send|ping|notify|warn|remind) me|back up|think|consult|
+    omit|reorder|save|migrate""")
 # Verbs for what a program does, which mark a feature request: "render", "retry".
 PRODUCT_VERB = any_of(r"""
     return|show(?! me)|display|render|hide|redirect|retry|poll|load|reload|refresh|emit|send(?! me)|
-    allow|accept|reject|trigger|fire|scroll|block|exit|crash|fail|fall|cache|select|highlight|time out""")
+    allow|accept|reject|trigger|fire|scroll|block|exit|crash|fail|fall|cache|select|highlight""")
 # Verbs for what an agent does all the time, which need no object: "apologizing", "guessing".
 ROUTINE_VERB = (
     any_of(r"""
@@ -39,13 +38,13 @@ TOPICS = any_of(r"""
     \w*names|naming|functions|methods|classes|components|modules|packages|files|imports|exports|types|
     interfaces|variables|vars|constants|enums|comments|docstrings|docs|documentation|migrations|endpoints|
     handlers|controllers|services|models|hooks|helpers|utils|scripts|queries|sql|errors|exceptions|logs|
-    logging|strings|dates|timestamps|times|money|amounts|ids|secrets|credentials|config\w*|dependencies|
+    logging|strings|dates|timestamps|times|ids|secrets|credentials|config\w*|dependencies|
     deps|code|changes|features|fixes|bugfixes|fixtures|mocks|styles|styling|css|tables|columns|keys|routes|
     apis|lines|headings|answers|replies|responses|explanations|summaries|indentation|releases|deploys|
-    identifiers|requests(?= go)|ci|state|classnames|colou?rs|parameters|arguments|args|
+    identifiers|ci|state|classnames|colou?rs|parameters|arguments|args|
     (?:error|log) messages|headers|folders|directories|libraries|packages|templates|selectors|
     filenames|versions|resolvers|reducers|views|jobs|images|translations|literals|values|numbers|urls|paths|
-    logic|access|calls|assets|icons|schemas|structs|props|flags|everything|anything""")
+    logic|access|calls|assets|schemas|structs|props|flags|everything|anything""")
 # Singular nouns of the same kind, as they follow "every" or "each": "commit", "endpoint".
 ONE_TOPIC = any_of(r"""
     build|run|test|commit|pr|pull request|push|merge|branch|function|method|class|
@@ -58,9 +57,9 @@ STYLE = any_of(r"""
     (?:default|named) exports|\w+ imports|type (?:hints|annotations)|trailing \w+|magic \w+|ternar\w+|
     console\.log\w*|print statements|inline \w+|global\w*|any types?|abbreviations|mocks|mocking|
     conventional commits|f-strings|early returns|arrow functions|force[ -]?push\w*|merge commits|
-    \w+ components|barrel files|raw sql|todos?|preambles?|jargon|imperative|async/await|
-    type annotations|pleasantries|line (?:length|width)|\w+ tense|const|var|
-    \w+ indent\w*|oxford commas?|bullet points""")
+    \w+ components|raw sql|todos?|preambles?|jargon|imperative|
+    const|var|
+    \w+ indent\w*|bullet points""")
 # Well-known tools and libraries: "pnpm", "ruff".
 TOOL = any_of(r"""
     p?npm|npx|yarn|bun|deno|pip|uv|poetry|conda|ruff|black|prettier|biome|eslint|jest|vitest|pytest|
@@ -77,7 +76,7 @@ ALL_PROJECTS = any_of(r"""
     \ the)?(?: \w+)? (?:project|repo|codebase)\w*|
     (?:in|across) (?:my )?(?:projects|repos)|(?:everywhere, )?not (?:just|
     only) (?:here|(?:in )?this (?:repo|project|one))|
-    (?:no matter|regardless of|whatever|whichever)(?: the| which| what)? (?:project|repo)(?: \w+'re in)?|
+    (?:no matter|regardless of|whatever|whichever)(?: the| which| what)? (?:project|repo)|
     ^globally|
     (?:as a )?global (?:rule|preference)""")
 # Says that a rule is meant to last, and is no part of its text: "from now on", "going forward".
@@ -87,7 +86,6 @@ LASTING = any_of(r"""
     for (?:the )?future(?: reference| sessions|(?=[,:]))|
     in (?:the )?future(?! (?:state|version|release)s?\b)|(?:for )?next time(?! (?:it|i|the|you)\b)|
     as a (?:general )?(?:rule(?: of thumb)?|habit|policy|convention)|^in general|
-    ^by default(?=,? (?:use|prefer))|
     by convention|
     for the (?:last|\w+th|third|second) time|once and for all|(?:that'?s|
     this is) how (?:we|i) (?:work|like it|do it|do things)(?: here)?""")
@@ -105,15 +103,15 @@ FILLER = any_of(r"""
     (?:no+|nope|nah|wrong(?: again)?|stop|wait|yes|yeah|good|great|nice|again|note|
     important|look|right)(?= ?[,:!.—–-] ?)|
     no(?= (?:no|don'?t|use|we|never|always|i|you|stop|please)\b)|
-    just so you know|so you know|jfc|omfg|wtf|bro|lol|yo|damn it|dammit|goddammit|
+    wtf|bro|lol|yo|damn it|dammit|goddammit|
     come on|oops|whoa|hm+|um+|cool|
     please|pls|plz|kindly|actually|also|and|but|so|ok|okay|oh|ugh+|argh+|hey|hmm+|dude|man|well|then|just|
     btw|by the way|fyi|ps|seriously|honestly|ffs|jesus|omg|thanks|sorry|listen|heads up|note(?: that)?|
     (?:one|another) (?:more |last |other )?thing(?: though)?|for the record|
-    for the love of god|on second thought|scratch that|i changed my mind|change of plans?""")
+    on second thought|scratch that|i changed my mind|change of plans?""")
 # Ties an instruction to the task at hand: "for now", "in this file", "this time".
 FOR_ONCE = any_of(r"""
-    yet|for now|right now|just now|for the (?:moment|time being|demo|rest of)|
+    yet|for now|right now|just now|for the (?:moment|time being|rest of)|
     at the moment|this time|this once|
     today|tonight|tomorrow|yesterday|temporar\w+|for a (?:sec\w*|bit|while|minute)|in the meantime|
     (?:until|till) (?!.*\b(?:green|pass\w*|ask\w*|tell|say|approve\w*)\b)|
@@ -139,10 +137,10 @@ CONTRAST = r"(?:\b(?:instead of|rather than|over|not|never)\b|, no )"
 EVERY_TIME = any_of(rf"""
     always|never|ever|whenever|every ?time|each time|any ?time|at all times|by default|any ?more|no longer|
     (?:before|after|for|on|in|with|to|of) (?:every|each|any) (?:\w+ )?{ONE_TOPIC}|
-    (?:whenever|wherever) possible|for everything|for (?:all )?new {TOPICS}|{THIS_PROJECT}|
+    (?:whenever|wherever) possible|for (?:all )?new {TOPICS}|{THIS_PROJECT}|
     without (?:\w+ )?(?:asking|checking with|telling|permission|approval|confirm\w+|being asked)|
     unless (?:i|asked|told|explicitly|necessary|absolutely|\w+ (?:really|truly))|
-    no exceptions|nowhere else""")
+    no exceptions""")
 # Names a recurring occasion: "before committing", "when in doubt".
 HABIT = any_of(r"""
     (?:before|after|when|while) (?:committing|pushing|merging|opening|finishing|writing|editing|adding|making|
@@ -153,4 +151,4 @@ HABIT = any_of(r"""
 # Nouns for what a program shows, which mark a feature request: "button", "users".
 PRODUCT = any_of(r"""
     users?(?!-)|customers?|visitors?|buttons?|modals?|banners?|tooltips?|toasts?|sidebar|dropdowns?|spinners?|
-    screens?|pages?|clicks?|popups?|dialogs?|navbar|header|footer|able to|red|blue|bold|items|rows""")
+    screens?|pages?|clicks?|popups?|dialogs?|navbar|header|footer|able to|items|rows""")
