@@ -50,6 +50,7 @@ JOB_RULES = {
     "format": "Format with `{}`",
     "build": "Build with `{}`",
 }
+_COMMAND_RULE = re.compile(r"([^`]+ with )`[^`]+`")
 _MANAGER = "Use {} as the package manager"
 
 
@@ -66,6 +67,12 @@ class UsedCommand(NamedTuple):
         """Return the rule that tells an agent to do the job with this command."""
         text = JOB_RULES[self.job].format(self.command)
         return f"In {self.folder}/, {text[0].lower()}{text[1:]}" if self.folder else text
+
+
+def name_rival_commands(one: str, other: str) -> bool:
+    """Return whether two rules, as a scan words them, give different commands for the same job."""
+    first, second = _COMMAND_RULE.fullmatch(one), _COMMAND_RULE.fullmatch(other)
+    return bool(first and second and first[1] == second[1] and one != other)
 
 
 def infer_rules(root: Path, read: Read) -> Iterator[Fact]:

@@ -7,6 +7,7 @@ import re
 
 from msgspec.structs import replace
 
+from recalletta.rules import build_commands
 from recalletta.rules.nlp import compare, retraction, risk
 from recalletta.store import rules
 from recalletta.store.database import Store
@@ -27,7 +28,11 @@ def _are_contradictory(one: RuleRow, other: RuleRow) -> bool:
     """Return whether two rules contradict each other, or one retracts the other.
 
     A scanned command counts as a choice of tool, so "Lint with `pnpm lint`" contradicts "Use npm".
+    One that a scan took from sessions, and so has no file, contradicts other scanned ones for its job.
     """
+    is_from_sessions = one.source == other.source == "scan" and not (one.file and other.file)
+    if is_from_sessions and build_commands.name_rival_commands(one.text, other.text):
+        return True
     if retraction.retracts(one.text, other.text) != retraction.retracts(other.text, one.text):
         return True
     pairs = [(one.text, other.text)]

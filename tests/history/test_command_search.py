@@ -71,3 +71,13 @@ def test_scan_proposes_what_was_used_in_place_of_its_guess(machine, shop):
     }
     machine.run("forget", machine.sessions()[0]["id"], "--yes")
     assert find(machine, cwd=shop) == [] and not machine.traces("mise")
+
+
+def test_a_used_command_replaces_the_guess_that_an_earlier_scan_made_active(machine, memory, bank):
+    write_files(bank, {"go.mod": ""})
+    machine.run("scan", bank, "--yes")
+    session = Claude(machine.home, bank).prompt("Add fees")
+    memory.take(session.shell("just test", "ok").shell("just test", "ok"))
+    machine.run("scan", bank, "--yes")
+    active = [r["text"] for r in machine.json("list", cwd=bank) if r["status"] == "active"]
+    assert sorted(active) == ["Lint with `go vet ./...`", "Run the tests with `just test`"]
