@@ -65,7 +65,13 @@ class Commit:
 
     def undoes(self, other: "Commit") -> bool:
         """Return whether this commit's changes are the exact inverse of the other's."""
-        return bool(self.patches) and self.changed_lines("-", "+") == other.changed_lines()
+        if not self.patches or self.patches.keys() != other.patches.keys():
+            return False
+        return all(
+            patch.lines(ours) == other.patches[path].lines(theirs)
+            for path, patch in self.patches.items()
+            for ours, theirs in (("-", "+"), ("+", "-"))
+        )
 
     def diffstat(self) -> tuple[int, int, int]:
         """Return the numbers of files, insertions and deletions, as `git commit` prints them."""

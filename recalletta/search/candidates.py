@@ -4,7 +4,7 @@ import re
 from bisect import bisect_right
 from collections import defaultdict
 from dataclasses import dataclass, field, replace
-from itertools import accumulate
+from itertools import accumulate, islice
 
 from recalletta.search import excerpts, snippets
 from recalletta.search.excerpts import Excerpt
@@ -47,10 +47,11 @@ class Candidate:
         Those show a problem, and the answer may share no word with the query.
         """
         answers = [excerpt for excerpt in self.excerpts if excerpt.type in _ANSWERS]
+        answers.sort(key=lambda answer: -answer.score)
         for excerpt in self.excerpts:
-            later = [answer for answer in answers if answer.number > excerpt.number]
-            if later and excerpt.type not in _ANSWERS:
-                excerpt.companions.append(max(later, key=lambda answer: answer.score))
+            if excerpt.type not in _ANSWERS:
+                later = (answer for answer in answers if answer.number > excerpt.number)
+                excerpt.companions += islice(later, 1)
 
 
 def read_candidates(
@@ -151,4 +152,4 @@ def _find_tool_line(
         return None
     place, text = snippets.find_best_snippet([message.text for message in bulk], pattern)
     number, kind, at, _ = bulk[place]
-    return Excerpt(passage.session, number, kind, at, text, -1, stems=excerpts.to_stems(text))
+    return Excerpt(passage.session, number, kind, at, text, -1)

@@ -7,7 +7,7 @@ to log odds against silence. `tests/benchmarks/silence.py` fits their weights.
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import NamedTuple
 
 import tantivy
@@ -77,12 +77,18 @@ def weigh_exchanges(searcher: tantivy.Searcher, query: ParsedQuery, found: list[
         )
         shared = _list_shared_subjects(query, candidate)
         candidate.may_be_hinted = candidate.is_named or len(shared) >= needed
-        pairs = (pair for excerpt in candidate.excerpts for pair in pairwise(excerpt.stems))
-        has_name = 2 * len(shared) > len(query.subjects) and not names.isdisjoint(pairs)
+        has_name = 2 * len(shared) > len(query.subjects) and _find_pairs(names, candidate)
         if candidate.is_named or has_name:
             named.append(candidate)
     _raise_to(named, 0)
     _lift_rare_word(rare, found)
+
+
+def _find_pairs(pairs: set[tuple[str, str]], candidate: Candidate) -> set[tuple[str, str]]:
+    """Return those of the pairs of stems that stand side by side in one of an exchange's excerpts."""
+    firsts = {first for first, _ in pairs}
+    said = (each.stems for each in candidate.excerpts if not firsts.isdisjoint(each.stems))
+    return pairs.intersection(chain.from_iterable(map(pairwise, said)))
 
 
 def _lift_rare_word(rare: set[str], found: list[Candidate]) -> None:
@@ -129,14 +135,14 @@ def _list_shared_subjects(query: ParsedQuery, candidate: Candidate) -> set[str]:
     same parts in another order are another error.
     """
     names = [name.lower() for name in query.identifiers]
-    return {term.stem for term in query.subjects}.intersection(
-        stem
+    said = (
+        excerpt.stems
         for excerpt in candidate.excerpts
         if excerpt.type in CONVERSATION_TYPES
         or not names
         or any(name in excerpt.text.lower() for name in names)
-        for stem in excerpt.stems
     )
+    return {term.stem for term in query.subjects}.intersection(chain.from_iterable(said))
 
 
 def measure_signs(
@@ -152,6 +158,8 @@ def measure_signs(
     familiarity = 1 - sum(rarity.values()) / math.log(size) / max(1, len(rarity))
     pairs = {pair for pair in query.pairs if not rarity.keys().isdisjoint(pair)}
     topics = _measure_topics(searcher, terms, found)
+    titles = {title: excerpts.to_stems(title) for title in {c.owner.session.title for c in found}}
+    subjects = frozenset(rarity)
 
     def weigh(stems: Iterable[str], weights: dict[str, float] = rarity) -> float:
         """Return the total weight of the query's words among these stems, against that of all."""
@@ -160,17 +168,17 @@ def measure_signs(
     def measure(candidate: Candidate) -> Signs:
         """Return one exchange's signs."""
         said, owner = [excerpt.stems for excerpt in candidate.excerpts], candidate.owner
-        counts = Counter(stem for stems in said for stem in stems)
+        counts = Counter(chain.from_iterable(said))
         gain = _OWN_WORDS / (counts.total() + _PRIOR_WORDS)
         density = sum(math.log(1 + gain * counts[stem] / shares[stem]) for stem in rarity)
-        shared = [rarity.keys() & stems for stems in said]
-        phrases = pairs.intersection(pair for stems in said for pair in pairwise(stems))
+        shared = [*map(subjects.intersection, said)]
+        stretches = {own.union(*shared[n + 1 : n + 3]) for n, own in enumerate(shared) if own}
         return Signs(
-            nearby=max(weigh(set().union(*shared[n : n + 3])) for n in range(len(said))),
+            nearby=max(map(weigh, stretches), default=0.0),
             density=density / math.sqrt(1 + len(rarity)) / 4,
-            phrases=len(phrases) / math.sqrt(1 + len(pairs)),
-            common=weigh(counts, others),
-            title=weigh(excerpts.to_stems(owner.session.title)),
+            phrases=len(_find_pairs(pairs, candidate)) / math.sqrt(1 + len(pairs)),
+            common=weigh(counts.keys(), others),
+            title=weigh(titles[owner.session.title]),
             topic=topics[owner.session.id],
             relevance=owner.relevance,
             size=math.log(1 + owner.size) / 4,

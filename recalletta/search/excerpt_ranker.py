@@ -5,8 +5,7 @@ The weights were fitted to model-labelled questions on real history, and rounded
 
 import math
 import re
-from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 import tantivy
 
@@ -26,13 +25,16 @@ _FEEDBACK_EXCERPTS = 12
 _FEEDBACK_TERMS = 12
 _MAX_TYPED_EXCERPTS = 4  # a longer prompt is mostly pasted
 
+# These read a text with a space in front. Beginning with a character, instead of a word boundary,
+# lets the regex engine skip most places.
 _CONCLUSION = re.compile(
-    r"\b(?:because|root cause|the (?:issue|problem|bug|reason|fix|cause|solution)|caused by|due to"
+    r"[^a-z0-9_](?:because|root cause|the (?:issue|problem|bug|reason|fix|cause|solution)|caused by|due to"
     r"|instead of|rather than|so that|turns out|since|decided|fixed by|which means|to avoid"
     r"|to prevent)\b"
 )
-_CONSTRAINT = re.compile(r"\b(?:not|never|always|must|no longer|only)\b|n't\b")
-_NARRATION = re.compile(r"^now\b|\b(?:let me|let's|i'll|i will|i need to|i'm going)\b")
+_CONSTRAINT = re.compile(r"[^a-z0-9_](?:not|never|always|must|no longer|only)\b")
+_NARRATION = re.compile(r"[^a-z0-9_](?:let me|let's|i'll|i will|i need to|i'm going)\b")
+_NOW = re.compile(r"now\b")
 
 
 def score_excerpts(
@@ -50,14 +52,15 @@ def score_excerpts(
     session: list[float] = []
     request: list[float] = []
     for candidate in candidates:
-        counts = [Counter(forms[s] for s in e.stems if s in forms) for e in candidate.excerpts]
+        counts = [_count_stems([excerpt], forms) for excerpt in candidate.excerpts]
         own += (_saturate(count, weights) for count in counts)
         nearby += (_saturate(count, weights, 0.8) for count in _spread(counts))
         length = 0.4 + 0.6 * len(counts) / 20
-        exchange += [_saturate(sum(counts, Counter()), weights, 1.2 * length)] * len(counts)
-        asked = [n for n, e in zip(counts, candidate.excerpts, strict=True) if e.type == "prompt"]
+        total = _count_stems(candidate.excerpts, forms)
+        exchange += [_saturate(total, weights, 1.2 * length)] * len(counts)
+        asked = [excerpt for excerpt in candidate.excerpts if excerpt.type == "prompt"]
         half = 0.6 + 0.4 * len(asked)
-        request += [_saturate(sum(asked, Counter()), weights, half)] * len(counts)
+        request += [_saturate(_count_stems(asked, forms), weights, half)] * len(counts)
         session += [candidate.owner.relevance] * len(counts)
     for weight, scores in (
         (_OWN_WEIGHT, own),
@@ -79,11 +82,12 @@ def judge_content(excerpt: Excerpt) -> float:
     """
     text = excerpt.text.lower()
     score = 1.3 * math.log(min(len(text), excerpts.LENGTH) / excerpts.LENGTH)
-    if _CONCLUSION.search(text):
+    spaced = " " + text
+    if _CONCLUSION.search(spaced):
         score += 1.4
-    if _CONSTRAINT.search(text):
+    if "n't" in text or _CONSTRAINT.search(spaced):
         score += 0.5
-    if _NARRATION.search(text):
+    if _NOW.match(text) or _NARRATION.search(spaced):
         score -= 0.5
     if text.endswith(":"):
         score -= 0.5
@@ -98,16 +102,28 @@ def judge_content(excerpt: Excerpt) -> float:
     return score
 
 
+def _count_stems(said: Iterable[Excerpt], forms: dict[str, str]) -> dict[str, int]:
+    """Return how often the excerpts have each of the query's stems, which `forms` maps to."""
+    counts: dict[str, int] = {}
+    for excerpt in said:
+        for stem in filter(None, map(forms.get, excerpt.stems)):
+            counts[stem] = counts.get(stem, 0) + 1
+    return counts
+
+
 def _saturate(
     counts: Mapping[str, float], weights: Mapping[str, float], half: float = 1.2
 ) -> float:
     """Return BM25's sum over these counts of stems. A count of `half` gives half a stem's weight."""
-    return sum(weights[stem] * count / (count + half) for stem, count in counts.items())
+    total = 0.0
+    for stem, count in counts.items():
+        total += weights[stem] * count / (count + half)
+    return total
 
 
-def _spread(counts: list[Counter[str]]) -> list[dict[str, float]]:
+def _spread(counts: list[dict[str, int]]) -> list[dict[str, float]]:
     """Return each excerpt's counts plus those of its neighbours, which fade with distance."""
-    spread = [{stem: float(count) for stem, count in own.items()} for own in counts]
+    spread: list[dict[str, float]] = [{**own} for own in counts]
     for source, own in enumerate(counts):
         for target in range(max(0, source - 4), min(len(counts), source + 5)) if own else ():
             if target != source:
@@ -142,4 +158,5 @@ def _score_feedback(
         if votes > 1
     }
     terms = dict(sorted(terms.items(), key=lambda item: -item[1])[:_FEEDBACK_TERMS])
-    return [sum(terms[stem] for stem in terms.keys() & excerpt.stems) for excerpt in every]
+    find_shared = frozenset(terms).intersection
+    return [math.fsum(map(terms.__getitem__, find_shared(excerpt.stems))) for excerpt in every]

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import islice
 
 from recalletta.search import tokenizer
@@ -13,8 +14,8 @@ LENGTH = 180  # characters in an excerpt, roughly
 _MAX_SENTENCE = 300
 _MIN_BEFORE_HEADING = 60
 _MAX_READ = 6000  # characters of one message
-_SENTENCE_END = re.compile(r"(?<=[.!?]) |(?<=[。！？])")
-_MARKUP = re.compile(r"^\s*(?:#+ |```\w*$)|\*\*")
+_SENTENCE_ENDS = (". ", "! ", "? ", "。", "！", "？")
+_HEADING_OR_FENCE = re.compile(r"\s*(?:#+ |```\w*$)")
 _WORD = re.compile(r"\w")
 
 
@@ -29,11 +30,15 @@ class Excerpt:
     text: str  # one printable line
     place: int = 0  # how many of the message's excerpts come before it
     count: int = 1  # of the message's excerpts
-    stems: list[str] = field(default_factory=list)
     score: float = 0.0
     # What it is never handed over without, such as the correction of a proposal.
     companions: list["Excerpt"] = field(default_factory=list)
     is_revised: bool = False  # one of them changes what it says
+
+    @cached_property
+    def stems(self) -> list[str]:
+        """Return the excerpt's terms as the index has them."""
+        return to_stems(self.text)
 
     @property
     def order(self) -> tuple[int, int, int]:
@@ -48,17 +53,26 @@ class Excerpt:
         return found
 
 
-def cut_message(
-    session: int, message: BlockMessage, wanted: re.Pattern[str], limit: int | None = None
-) -> list[Excerpt]:
-    """Return a message as excerpts, or its first `limit`.
+def cut_message(session: int, message: BlockMessage, wanted: re.Pattern[str]) -> list[Excerpt]:
+    """Return a message as excerpts.
 
     Of a long message, only the part with the most different `wanted` words is read.
     """
-    texts = list(islice(_join_sentences(_focus(message.text, wanted)), limit))
-    head = session, message.number, message.type, message.at
+    return _make_excerpts(session, message, [*_join_sentences(_focus(message.text, wanted))])
+
+
+def cut_opening(session: int, message: BlockMessage, count: int) -> list[Excerpt]:
+    """Return the first `count` excerpts of a message."""
+    texts = islice(_join_sentences(message.text[:_MAX_READ]), count)
+    return _make_excerpts(session, message, [*texts])
+
+
+def _make_excerpts(session: int, message: BlockMessage, texts: list[str]) -> list[Excerpt]:
+    """Return an excerpt for each of the consecutive texts that were cut from a message."""
+    number, kind, at, _ = message
     return [
-        Excerpt(*head, text, place, len(texts), to_stems(text)) for place, text in enumerate(texts)
+        Excerpt(session, number, kind, at, text, place, len(texts))
+        for place, text in enumerate(texts)
     ]
 
 
@@ -99,13 +113,17 @@ def _split_sentences(text: str) -> Iterator[tuple[str, bool]]:
 
     Markdown's emphasis and fences are dropped, and an endless sentence is cut at a space.
     """
-    for raw in to_printable(text).split("\n"):
-        line = " ".join(_MARKUP.sub("", raw).split())
+    for raw in filter(None, text.split("\n")):
+        raw = raw if raw.isprintable() else to_printable(raw)
+        markup = _HEADING_OR_FENCE.match(raw)
+        line = " ".join((raw[markup.end() :] if markup else raw).replace("**", "").split())
         if not _WORD.search(line):
             continue
         if is_heading := raw.startswith("#"):
             line = line.removesuffix(":") + ":"
-        for sentence in _SENTENCE_END.split(line) if len(line) > LENGTH else [line]:
+        for ending in _SENTENCE_ENDS if len(line) > LENGTH else ():
+            line = line.replace(ending, ending[0] + "\n")
+        for sentence in line.split("\n"):
             while len(sentence) > _MAX_SENTENCE:
                 end = sentence.rfind(" ", LENGTH // 2, LENGTH) + 1 or LENGTH
                 yield sentence[:end].rstrip(), is_heading

@@ -18,12 +18,10 @@ _RARER = 8  # a rare word is this many times rarer than the query's other words
 _POWER = 0.8  # below 1: one rare word must not outweigh several that agree
 
 
-def tantivy_idf(searcher: tantivy.Searcher, field: str, text: str) -> float:
-    """Return the IDF that tantivy will apply to a term in a field. Deleted passages count too."""
+def count_documents(searcher: tantivy.Searcher) -> int:
+    """Return the total from which tantivy computes a term's IDF. Deleted passages count too."""
     total = searcher.doc_freq("is_tool", True) + searcher.doc_freq("is_tool", False)
-    return _bm25_idf(
-        searcher.doc_freq(field, text), total + searcher.doc_freq("block", PROGRESS_MARK)
-    )
+    return total + searcher.doc_freq("block", PROGRESS_MARK)
 
 
 def weigh_terms(
@@ -37,7 +35,7 @@ def weigh_terms(
 
     def weigh(term: Term, count: int, total: int) -> float:
         """Return the weight of a term that is in `count` of `total` passages."""
-        return (1 + math.log(term.count)) * math.pow(_bm25_idf(min(count, total), total), _POWER)
+        return (1 + math.log(term.count)) * math.pow(bm25_idf(min(count, total), total), _POWER)
 
     def best(weighed: list[tuple[float, Term]], limit: int) -> list[tuple[float, Term]]:
         """Return the heaviest terms, best first."""
@@ -92,6 +90,6 @@ def _count_in_project(searcher: tantivy.Searcher, term: Term, project: str) -> i
     return max(within("said", stem) for stem in stem_forms(term)) or within("tools", term.word)
 
 
-def _bm25_idf(count: int, total: int) -> float:
+def bm25_idf(count: int, total: int) -> float:
     """Return BM25's inverse document frequency for a term that is in `count` of `total` passages."""
     return math.log(1 + (total - count + 0.5) / (count + 0.5))

@@ -58,15 +58,12 @@ def any_of(options: Iterable[Query]) -> Query:
 def with_filters(query: Query, *filters: Query, unless: Iterable[Query] = ()) -> Query:
     """Return the query limited to passages that match all filters and none of `unless`.
 
-    The filters add nothing to the score.
+    The filters add nothing to the score. Without any, the query stays bare, so that tantivy can
+    skip passages that cannot win.
     """
-    return Query.boolean_query(
-        [
-            (Occur.Must, query),
-            *((Occur.Must, Query.const_score_query(wanted, 0.0)) for wanted in filters),
-            *((Occur.MustNot, unwanted) for unwanted in unless),
-        ]
-    )
+    limits = [(Occur.Must, Query.const_score_query(wanted, 0.0)) for wanted in filters]
+    limits += ((Occur.MustNot, unwanted) for unwanted in unless)
+    return Query.boolean_query([(Occur.Must, query), *limits]) if limits else query
 
 
 class ScoringQueries(NamedTuple):
@@ -86,10 +83,13 @@ def build_scoring_queries(
 
     Adjacent words, identifiers, related word forms and mentioned dates add to the score.
     """
+    total = idf.count_documents(searcher)
 
     def weighed(name: str, text: str, importance: float) -> Query:
         """Return a term query that uses our weight in place of tantivy's own IDF."""
-        return term_query(name, text, importance / idf.tantivy_idf(searcher, name, text))
+        return term_query(
+            name, text, importance / idf.bm25_idf(searcher.doc_freq(name, text), total)
+        )
 
     def any_form(query_term: Term, importance: float) -> Query:
         """Return a query for the best-scoring form of a term, irregular forms included."""

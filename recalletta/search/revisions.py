@@ -5,9 +5,10 @@ the proposal that it replaced.
 """
 
 import math
-import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from functools import cache, partial
+from itertools import islice
 from typing import NamedTuple
 
 import tantivy
@@ -45,7 +46,6 @@ _SURE = 2  # signs
 _DOUBT = 2  # the further signs that it takes after a long exchange
 _SEQUEL_DISCOUNT = 3.2
 _SIGN_WEIGHT = 0.6
-_NO_WORDS = re.compile(r"(?!)")
 
 
 class _Sequel(NamedTuple):
@@ -61,6 +61,7 @@ class Reviser:
 
     def __init__(self, store: Store, searcher: tantivy.Searcher, scope: Scope) -> None:
         self._store, self._searcher, self._scope = store, searcher, scope
+        self._count = cache(partial(searcher.doc_freq, "said"))  # the passages with a stem
 
     def follow_up(self, candidate: Candidate) -> list[Excerpt]:
         """Tie a candidate's excerpts to what revises them, and return what else may do so, scored.
@@ -120,7 +121,7 @@ class Reviser:
         by_request = {each.request: each for each in distant if each.request is not None}
         session = distant[0].session if distant else 0
         for message in exchanges.read_messages(self._store, session, by_request):
-            request = excerpts.cut_message(session, message, _NO_WORDS, _OPENING)
+            request = excerpts.cut_opening(session, message, _OPENING)
             if Turn(request, []).rejects and _measure_overlap(request, topic) >= _LATER_OVERLAP:
                 yield _Sequel(_SURE, _quote(self._read(by_request[message.number]), topic), True)
 
@@ -166,8 +167,8 @@ class Reviser:
         words, since it has some by chance, unless it is on the same feature branch.
         """
         store, searcher = self._store, self._searcher
-        shared = (stem for stem in topic if searcher.doc_freq("said", stem) > 1)
-        terms = sorted(shared, key=lambda stem: -topic[stem])[:_TOPIC_TERMS]
+        rarest = sorted(topic, key=lambda stem: -topic[stem])
+        terms = islice((stem for stem in rarest if self._count(stem) > 1), _TOPIC_TERMS)
         query = queries.with_filters(
             queries.any_of(
                 queries.constant_query("said", stem, topic[stem] ** 3) for stem in terms
@@ -179,7 +180,9 @@ class Reviser:
         scope = replace(self._scope, project=first.project)
         query = queries.limit_to_scope(store, scope, query)
         passages = ranker.search_passages(searcher, query, _SEARCHED_PASSAGES)
-        keys = [match.session for match in passages]
+        passages = [match for match in passages if match.score >= _LATER_OVERLAP]
+        if not (keys := [*{match.session for match in passages}]):
+            return
         owners = search_queries.top_level_sessions(store, keys)
         sizes = term_counts.session_sizes(searcher, keys)
         close = []
@@ -199,21 +202,21 @@ class Reviser:
 
     def _read(self, exchange: Exchange) -> Turn:
         """Return the excerpts of an exchange's request, and of its first and last replies."""
-        turn = Turn([], [])
+        request: list[Excerpt] = []
+        replies: list[Excerpt] = []
         numbers = {*exchange.numbers[:2], *exchange.numbers[-1:]}
         for message in exchanges.read_messages(self._store, exchange.session, numbers):
-            cut = excerpts.cut_message(exchange.session, message, _NO_WORDS, _OPENING * 2)
             if message.type == "prompt":
-                turn.request.extend(cut[:_OPENING])
+                request += excerpts.cut_opening(exchange.session, message, _OPENING)
             elif message.type == "reply":
-                turn.replies.extend(cut)
-        return turn
+                replies += excerpts.cut_opening(exchange.session, message, _OPENING * 2)
+        return Turn(request, replies)
 
     def _weigh(self, said: Iterable[Excerpt]) -> dict[str, float]:
         """Return how rare each of the excerpts' uncommon stems is in the index, from 0 to 1."""
         total = self._searcher.num_docs + 2
         stems = {stem for excerpt in said for stem in excerpt.stems if len(stem) > 2}
-        counts = {s: self._searcher.doc_freq("said", s) for s in sorted(stems - COMMON_STEMS)}
+        counts = {s: self._count(s) for s in sorted(stems - COMMON_STEMS)}
         return {s: math.log(total / max(1, n - 1), total) for s, n in counts.items()}
 
 

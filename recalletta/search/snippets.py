@@ -16,6 +16,7 @@ _LEAD = 60  # characters shown before the first match
 _MATCHES_TRIED = 40
 _TERMS = 24
 _SPACE = re.compile(r"\s")
+_NOT_ASCII = re.compile(r"[^\0-\x7f]")
 
 
 def match_pattern(parsed: ParsedQuery) -> re.Pattern[str]:
@@ -27,7 +28,9 @@ def match_pattern(parsed: ParsedQuery) -> re.Pattern[str]:
         if not start.isascii():
             options.append(re.escape(start))
         elif len(start) < 4:
-            options.append(rf"(?<![a-z]){re.escape(start)}[a-z]{{0,{len(start)}}}(?![a-z])")
+            # Letters first: the regex engine finds them far faster than a look-behind.
+            size = len(start)
+            options.append(rf"{re.escape(start)}(?<![a-z].{{{size}}})[a-z]{{0,{size}}}(?![a-z])")
         else:
             options.append(f"{re.escape(start)}[a-z]*")
     return re.compile("|".join(options))
@@ -44,7 +47,7 @@ def find_best_snippet(texts: Iterable[str], wanted: re.Pattern[str]) -> tuple[in
     Of equal stretches, the earliest wins.
     """
     best_weight = -1
-    best = 0, ""
+    best = 0, "", 0
     for place, text in enumerate(texts):
         matches = list(islice(wanted.finditer(_fold(text)), _MATCHES_TRIED))
         starts = [match.start() for match in matches]
@@ -53,8 +56,9 @@ def find_best_snippet(texts: Iterable[str], wanted: re.Pattern[str]) -> tuple[in
             inside = set(words[number : bisect_left(starts, start + _LENGTH - _LEAD)])
             if (weight := sum(map(len, inside))) > best_weight:
                 best_weight = weight
-                best = place, _cut_snippet(text, start)
-    return best
+                best = place, text, start
+    place, text, start = best
+    return place, _cut_snippet(text, start)
 
 
 def highlight(text: str, wanted: re.Pattern[str]) -> Iterator[tuple[str, bool]]:
@@ -82,7 +86,9 @@ def _cut_snippet(text: str, at: int) -> str:
 
 def _fold(text: str) -> str:
     """Return the text in lower case without accents, with every offset unchanged."""
-    return text.lower() if text.isascii() else "".join(map(_fold_character, text))
+    if not text.isascii():
+        text = _NOT_ASCII.sub(lambda match: _fold_character(match[0]), text)
+    return text.lower()
 
 
 @cache

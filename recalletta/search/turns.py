@@ -1,7 +1,8 @@
 """Reads from its wording whether a turn agrees, objects, changes course or moves on."""
 
 import re
-from typing import NamedTuple
+from dataclasses import dataclass
+from functools import cached_property
 
 from recalletta.search.excerpts import Excerpt
 from recalletta.search.stopwords import COMMON_STEMS
@@ -27,23 +28,24 @@ _MOVING_ON = re.compile(
 )
 
 
-class Turn(NamedTuple):
+@dataclass(frozen=True)
+class Turn:
     """An exchange as its user's and its agent's excerpts."""
 
     request: list[Excerpt]
     replies: list[Excerpt]
 
-    @property
+    @cached_property
     def opening(self) -> str:
         """Return the start of the request, in lower case."""
         return " ".join(excerpt.text for excerpt in self.request[:2]).lower()
 
-    @property
+    @cached_property
     def rejects(self) -> bool:
         """Return whether the request turns something down in so many words."""
         return bool(_REJECTION.search(self.opening))
 
-    @property
+    @cached_property
     def objects(self) -> bool:
         """Return whether the request may object. Most complaints about something new do too."""
         return self.rejects or bool(_OBJECTION.search(self.opening))
@@ -70,7 +72,7 @@ class Turn(NamedTuple):
         """Return the request, the start of the reply, and what reports a change."""
         return [*self.request, *self.replies[:2], *self.changes[:2]]
 
-    @property
+    @cached_property
     def changes(self) -> list[Excerpt]:
         """Return the agent's excerpts that report a change of course."""
         return [excerpt for excerpt in self.replies if _CHANGE.search(excerpt.text.lower())]
