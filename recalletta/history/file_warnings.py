@@ -4,7 +4,7 @@ Most setbacks are about one piece of work, and were dealt with in their own sess
 session hears of one only if it holds for the whole file, or bears on what that session was asked.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cache, partial
 
 from recalletta import times
@@ -25,6 +25,7 @@ from recalletta.text import one_line, strip_injected
 _LIFETIME = 90 * times.DAY, 3
 _LASTING_LIFETIME = 365 * times.DAY, 10
 _BUSY_EDITORS = 5  # sessions; a file that so many have edited serves many purposes
+_DOCUMENTS = (".md", ".mdx", ".rst", ".txt", ".adoc")
 _SAME_CAUSE = 3  # shared terms
 _MAX_CANDIDATES = 4
 _MAX_REQUESTS = 2
@@ -36,7 +37,6 @@ _EVENTS = {
     "undone": "{who} rewound a turn that edited {path}",
     "reverted": "{who} asked to revert an edit to {path}",
     "corrected": "{who} objected to an edit to {path}",
-    "discarded": "{whose} agent discarded changes to {path}",
 }
 
 
@@ -59,13 +59,14 @@ def find(
         session = sessions.get(store, session_id)
         if not (session and scope.is_visible(sessions.top_level_session(store, session))):
             continue
-        is_quiet = len(setbacks.list_editors(store, scope, path, 0, _BUSY_EDITORS)) < _BUSY_EDITORS
+        is_narrow = _is_narrow(store, scope, path)
         if (
             setback.is_lasting
             or any(_repeats(setback, other) for other_id, other in found if other_id != session_id)
-            or (_is_firm(setback) and (is_quiet or not editors_since))
-            or (is_quiet and not editors_since and _may_concern(read_task(), path))
-            or _shares_rare_word(index, setback, read_task())
+            or (is_narrow and _is_firm(setback))
+            or (not editors_since and _is_instruction(setback))
+            or (is_narrow and not editors_since and _may_concern(read_task(), path))
+            or _is_on_subject(store, index, setback, read_task(), editors_since)
         ) and not _was_made_later(store, setback, [session_id, *editors_since]):
             # One prompt or command may end the changes to several files.
             key = f"file{stable_id(setback.said)[:16]}"
@@ -73,18 +74,25 @@ def find(
     return None
 
 
+def _is_narrow(store: Store, scope: Scope, path: str) -> bool:
+    """Return whether a file serves one purpose, unlike a document or a file that many tasks edit."""
+    editors = setbacks.list_editors(store, scope, path, 0, _BUSY_EDITORS)
+    return len(editors) < _BUSY_EDITORS and not path.lower().endswith(_DOCUMENTS)
+
+
+def _iter_later_edits(store: Store, setback: Setback, session_ids: list[str]) -> Iterator[Edit]:
+    """Yield the edits that these sessions tried on a setback's file after it."""
+    for session in session_ids:
+        yield from map(Edit, setbacks.list_latest_edits(store, session, setback.path, setback.at))
+
+
 def _was_made_later(store: Store, setback: Setback, session_ids: list[str]) -> bool:
     """Return whether one of these sessions went on to add the line that a setback quotes."""
     line = squeeze(read_added_line(setback.tried))
-    calls = (
-        call
-        for session in (session_ids if line else ())
-        for call in setbacks.list_latest_edits(store, session, setback.path, setback.at)
-    )
-    return any(
+    return bool(line) and any(
         any(added.startswith(line) for added in edit.distinctive_lines)
         and not session_changes.has_failed(store, edit)
-        for edit in map(Edit, calls)
+        for edit in _iter_later_edits(store, setback, session_ids)
     )
 
 
@@ -97,6 +105,14 @@ def _repeats(setback: Setback, other: Setback) -> bool:
 def _is_firm(setback: Setback) -> bool:
     """Return whether a change was taken back as a whole, or the words state a constraint."""
     return setback.kind not in ("refused", "corrected") or objections.is_firm(setback.said)
+
+
+def _is_instruction(setback: Setback) -> bool:
+    """Return whether the words say how a file's code is to be written, and do more than take one
+    change back.
+    """
+    is_on_code = not setback.path.lower().endswith(_DOCUMENTS)
+    return is_on_code and setback.kind != "reverted" and objections.is_firm(setback.said)
 
 
 def _read_task(store: Store, running: Sequence[str], now: int) -> str:
@@ -113,30 +129,39 @@ def _may_concern(task: str, path: str) -> bool:
     return not task or names_file(task, path)
 
 
-def _shares_rare_word(index: Index, setback: Setback, task: str) -> bool:
-    """Return whether a task and a setback's words have a subject in common that is seldom spoken of.
+def _is_on_subject(
+    store: Store, index: Index, setback: Setback, task: str, editors_since: list[str]
+) -> bool:
+    """Return whether a task is on a setback's subject, and no later session has changed the file's
+    lines on that subject, as it would if the user had changed their mind.
+    """
+    if not (shared := _find_shared_subjects(index, setback, task)):
+        return False
+    edits = _iter_later_edits(store, setback, editors_since)
+    changed = (line.lower() for edit in edits for line in edit.added_lines | edit.removed_lines)
+    return not any(stem in line for line in changed for stem in shared)
+
+
+def _find_shared_subjects(index: Index, setback: Setback, task: str) -> set[str]:
+    """Return the stems that a task and a setback's words have in common and that are seldom spoken.
 
     The words of the file's path do not count, since most tasks that lead to the file have them.
     """
     asked, said, named = map(objections.find_subjects, (task, setback.said, setback.path))
-    if not (shared := asked & (said - named)):
-        return False
+    shared = asked & (said - named)
     with translate_tantivy_errors():
-        if not (searcher := index.searcher()):
-            return True
+        if not (shared and (searcher := index.searcher())):
+            return shared
         rare = max(_RARE_PASSAGES, _RARE_SHARE * searcher.num_docs)
-        return any(searcher.doc_freq("said", stem) <= rare for stem in shared)
+        return {stem for stem in shared if searcher.doc_freq("said", stem) <= rare}
 
 
 def _format_lines(session: Session, setback: Setback) -> list[str]:
     """Return what happened and when, what was tried, and the words that said why, as a quote."""
     who = f"teammate {one_line(session.owner, 60)}" if session.owner else "the user"
-    event = _EVENTS[setback.kind].format(
-        who=who, whose=f"{who}'s" if session.owner else "an", path=one_line(setback.path, 120)
-    )
-    speaker = "The agent" if setback.kind == "discarded" else who[0].upper() + who[1:]
+    event = _EVENTS[setback.kind].format(who=who, path=one_line(setback.path, 120))
     return [
         f"On {times.format_day(setback.at)} {event}.",
         *([f"The agent had tried {setback.tried}."] if setback.tried else []),
-        f'{speaker} said then: "{setback.said}"',
+        f'{who[0].upper()}{who[1:]} said then: "{setback.said}"',
     ]

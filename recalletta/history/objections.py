@@ -94,12 +94,3 @@ def is_lasting(reason: str) -> bool:
 def is_firm(reason: str) -> bool:
     """Return whether a reason states a constraint or a convention, however politely."""
     return any(_CONSTRAINT.search(s) for s in _SENTENCE_END.split(reason) if not _is_question(s))
-
-
-def read_explanation(reply: str) -> str:
-    """Return an agent's short reply if it says that it reverts something and why, else ""."""
-    if len(reply) > _MAX_LENGTH or not asks_to_take_back(reply):
-        return ""
-    reasons = [s for s in _SENTENCE_END.split(reply) if not asks_to_take_back(s)]
-    has_reason = len(find_terms(" ".join(reasons))) > 2 * _MIN_TERMS
-    return key_sentences.shorten(reply) if has_reason else ""

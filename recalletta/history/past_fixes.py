@@ -1,7 +1,8 @@
 """Finds how an error that a command has just printed was fixed in an earlier session."""
 
 import os
-from collections import Counter, defaultdict
+import re
+from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -37,6 +38,7 @@ _MAX_FAILURES_PER_SESSION = 4  # so that one session that failed again and again
 _MAX_REPAIR_DISTANCE = 60  # messages, from a failure to the run that passes
 _MIN_LIKENESS = 0.6  # of two steps that count as the same command
 _MIN_TELLING_WORDS = 3  # a shorter error means the same only from the same command
+_ARGUMENT = re.compile(r"[\w./=:@-]*\w")
 
 
 class _PastFix(NamedTuple):
@@ -55,26 +57,25 @@ def find(store: Store, index: Index, scope: Scope, command: str, output: str) ->
     """
     errors = {error.words: error for error in error_lines.list_errors(output)}
     steps = command_steps.list_steps(command)
-    code_edits: dict[tuple[str, ...], list[_PastFix]] = defaultdict(list)  # by the error's words
     for fix in _iter_fixes(store, index, scope, errors):
-        words = fix.repair.error.words
-        if not _applies(fix.repair, steps, errors[words]):
-            continue
-        if not fix.repair.is_code_edit:
-            return _build_hint(fix)
-        code_edits[words].append(fix)
-        if _is_habit(code_edits[words]):
-            return _build_hint(code_edits[words][0])
+        if _applies(fix.repair, steps, errors[fix.repair.error.words]):
+            return None if _is_evident(fix.repair, output) else _build_hint(fix)
     return None
 
 
-def _is_habit(fixes: list[_PastFix]) -> bool:
-    """Return whether these answers to a linter's finding all exempt the code, in several sessions.
+def _is_evident(repair: Repair, output: str) -> bool:
+    """Return whether an output already tells the agent all that a repair would.
 
-    One exemption is a judgement on that code, and mending the code teaches nothing.
+    It does if it names the commands to run, or the argument to drop and any that takes its place.
     """
-    is_repeated = len({fix.session.id for fix in fixes}) > 1
-    return is_repeated and all(fix.repair.is_exemption for fix in fixes)
+    if repair.edits or repair.remark:
+        return False
+    if not repair.variant:
+        steps = (step for run in repair.commands for step in run.steps if not step.only_shows)
+        return all(len(step.argv) > 1 and " ".join(step.argv) in output for step in steps)
+    old, new = repair.variant
+    printed = set(_ARGUMENT.findall(output))
+    return old != new and set(new.words) - set(old.words) <= printed
 
 
 def _iter_fixes(
@@ -138,8 +139,6 @@ def _iter_results(
 def _applies(repair: Repair, steps: list[Step], error: Error) -> bool:
     """Return whether a past repair also answers this error of a command with these steps."""
     past = repair.error
-    if repair.is_code_edit:
-        return past.names == error.names
     if repair.variant:
         is_done = repair.failed.steps != repair.passed.steps and {*repair.passed.steps} <= {*steps}
         return not is_done and any(_can_change(step, *repair.variant, past) for step in steps)
@@ -193,7 +192,7 @@ def _build_hint(fix: _PastFix) -> ToolHint:
         f"On {day}, {who} ran {command} and got: {one_line(repair.error.text.strip(' ━'), 180)}",
         _describe_fix(repair, session),
     ]
-    if not repair.is_exemption and (cause := repairs.find_explanation(fix.work, repair)):
+    if cause := repairs.find_explanation(fix.work, repair):
         lines.append(f'The agent said then: "{key_sentences.shorten(cause)}"')
     return ToolHint(f"fix{stable_id(*repair.error.words)[:16]}", session, fix.position, lines)
 
@@ -205,8 +204,6 @@ def _describe_fix(repair: Repair, session: Session) -> str:
         return f'The same command passed after {who} said: "{one_line(repair.remark.text, 200)}"'
     files = format_names(list(dict.fromkeys(p for call in repair.edits for p in call.files)), 2)
     added = f"`{one_line(repair.added, 180)}`"
-    if repair.is_exemption:
-        return f"Two earlier sessions kept such code and exempted it, as in {added}"
     if repair.variant:
         old, new = repair.variant
         command = _quote_command(repair.passed.command, None if old == new else new, 240)

@@ -45,16 +45,6 @@ class Repair:
     variant: tuple[Step, Step] | None = None  # the step that failed, and what worked in its place
     remark: Message | None = None  # the prompt in which the user said what they had done
 
-    @property
-    def is_exemption(self) -> bool:
-        """Return whether the fix is a comment that turns a linter's rule off for some lines."""
-        return self.is_code_edit and bool(self.added)
-
-    @property
-    def is_code_edit(self) -> bool:
-        """Return whether the fix is an edit to the code that a linter complained of."""
-        return bool(self.error.rule and self.edits)
-
 
 def find_repair(work: list[Message], actions: list[Run | Message], error: Error) -> Repair | None:
     """Return what fixed an error of the first of the actions in this work, or None if that is not
@@ -210,13 +200,15 @@ def _explain_rerun(
         return _explain_without_changes(repair, work)
     if error.kind != "tool":
         if edit_calls or any(step.is_edit for run in (*commands, passed) for step in run.steps):
-            return _explain_code_edit(repair, edit_calls)
+            return None  # mending one error in code is of no use for the next
     elif len(commands) + len(_list_files(edit_calls)) > _MAX_CHANGES:
         subject = key_sentences.find_terms(error.text) - key_sentences.find_terms(failed.command)
         commands = [run for run in commands if subject & key_sentences.find_terms(run.command)]
         edit_calls = [call for call in edit_calls if _edits_named_file(call, error)]
     if len(commands) + len(_list_files(edit_calls)) > _MAX_CHANGES:
         return None
+    if any(f"{os.path.basename(path)}:" in failed.result.text for path in _list_files(edit_calls)):
+        return None  # the output pointed at the line to mend
     repair.commands, repair.edits = commands, edit_calls
     repair.added = _choose_added_line(edit_calls, error)
     return repair if commands or edit_calls else None
@@ -255,19 +247,6 @@ def _adds_quotes_or_folder(step: Step, old: str, new: str) -> bool:
     """
     signs = [r"\bcd\s", *(f"['\"]{re.escape(word)}['\"]" for word in step.words)]
     return any(re.search(sign, new) and not re.search(sign, old) for sign in signs)
-
-
-def _explain_code_edit(repair: Repair, edit_calls: list[Message]) -> Repair | None:
-    """Return the repair if edits answered a linter's finding, with any comment that names its rule.
-
-    Return None for other errors in code: mending one is of no use for the next.
-    """
-    error = repair.error
-    repair.edits = [call for call in edit_calls if error.rule and _edits_named_file(call, error)]
-    comment = re.compile(rf"(?://|#|/\*|--).*\b{re.escape(error.rule)}\b")
-    lines = (line for call in repair.edits for line in _list_added_lines(call))
-    repair.added = next(filter(comment.search, lines), "")
-    return repair if repair.edits else None
 
 
 def _edits_named_file(call: Message, error: Error) -> bool:

@@ -8,7 +8,7 @@ from recalletta.store import setbacks
 from recalletta.store.database import Store
 from recalletta.store.messages import BLOCK_SIZE
 
-VERSION = 1
+VERSION = 2
 _BATCH_BLOCKS = 64  # in one transaction, for which capture has to wait
 
 

@@ -1,6 +1,6 @@
 """Finds the changes to files that were refused, reverted or corrected, in a run of messages.
 
-A setback counts only if somebody said why, and if the change was not made after all.
+A setback counts only if the user said why, and if the change was not made after all.
 """
 
 import re
@@ -22,11 +22,9 @@ REACH = 160  # messages, to each side of a setback, that can bear on it
 _MAX_FILES = 4  # an objection to a turn that changed more is about the work, not about a file
 _MOST = 0.6  # of a change's lines
 _SOME = 0.2
-_MAX_REPLY_DISTANCE = 4  # messages, from an agent's explanation to its call
 _MAX_LINE_LENGTH = 110
 _TELLING_LENGTH = 40
 _WORD_START = re.compile(r"_|(?<=[a-z])(?=[A-Z])")
-_FROM_ROOT = re.compile(r"(?:[\w-][\w.-]*/){2,}[\w.-]+\.\w+")
 _PATH = re.compile(r"[\w./-]*\w")
 # A patch's markers, and the arguments that an editing tool takes beside the text.
 _NO_CONTENT = re.compile(r"\*\*\*|@@|(?:replace_?all|instruction|\w+_replacements):", re.I)
@@ -83,7 +81,7 @@ def find_between(steps: list[Positioned], first: int, last: int) -> list[Setback
     found: list[Setback] = []
     for number, turn in enumerate(turns):
         if not turn.is_undone:
-            found += [*_find_by_user(turns[:number], turn, made)] or _find_discarded(turn, made)
+            found += _find_by_user(turns[:number], turn, made)
     return [setback for setback in found if first <= setback.position <= last]
 
 
@@ -182,29 +180,6 @@ def _list_candidates(earlier: list[_Turn], reason: str) -> tuple[Kind, list[_Cha
     if not previous.changes and len(earlier) > 1 and objections.asks_to_take_back(reason):
         return "corrected", earlier[-2].changes  # a question came between
     return "corrected", previous.changes
-
-
-def _find_discarded(turn: _Turn, made: list[_Change]) -> Iterator[Setback]:
-    """Yield the files that the agent restored of its own accord, just after it said why."""
-    for (position, call), paths in turn.restored:
-        near = [r for r in turn.replies if 0 < position - r.position <= _MAX_REPLY_DISTANCE]
-        if not (near and (reason := objections.read_explanation(near[-1].message.text))):
-            continue
-        for typed in paths if len(paths) <= _MAX_FILES else ():
-            changes = [
-                change
-                for change in made
-                if 0 < position - change.position <= REACH and _is_same_file(typed, change.path)
-            ]
-            # A formatter or a script may have changed the file. Then only a full path is certain.
-            if not (changes or _FROM_ROOT.fullmatch(typed)):
-                continue
-            path = changes[0].path if changes else typed
-            lost = _list_not_redone(changes, _list_later(made, path, position))
-            if lost or not changes:
-                start = min([near[-1].position, *(change.position for change in changes)])
-                tried = _describe(lost, reason)
-                yield Setback(path, "discarded", start, position, call.at, tried, reason, False)
 
 
 def _list_later(made: list[_Change], path: str, position: int) -> list[_Change]:

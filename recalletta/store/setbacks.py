@@ -12,11 +12,11 @@ from recalletta.store.database import Store, placeholders
 from recalletta.store.message_positions import Positioned
 from recalletta.store.sessions import Scope, primary_key
 
-Kind = Literal["refused", "undone", "reverted", "corrected", "discarded"]
+Kind = Literal["refused", "undone", "reverted", "corrected"]
 
 
 class Setback(NamedTuple):
-    """A change to a file that did not stand. Only a `discarded` one was the agent's decision."""
+    """A change to a file that the user did not let stand."""
 
     path: str
     kind: Kind

@@ -167,12 +167,10 @@ def test_each_file_of_a_patch_is_judged_by_its_own_lines(begin, warn):
     assert f"adding `{NEW}`." in warn()
 
 
-def test_an_agents_own_revert_needs_a_reason_and_is_quoted_as_the_agents(begin, warn):
-    begin().edit().reply("Let me revert that.").run(f"git restore {PATH}")
-    assert not warn()
+def test_an_agents_own_clean_up_is_no_warning(begin, warn):
     why = "Cached rates go stale across midnight and fail the ledger test. Reverting it."
     begin().edit().reply(why).run("cd billing && git checkout tax.py")
-    assert f'The agent said then: "{why}"' in warn()
+    assert not warn("Cache the rates in tax.py")
 
 
 def test_a_passing_remark_reaches_only_a_task_that_it_bears_on(begin, warn):
@@ -187,11 +185,21 @@ def test_a_busy_file_stops_warning_as_soon_as_it_moves_on(begin, warn, monkeypat
     monkeypatch.setattr(setbacks, "_MANY_EDITORS", many)
     for _ in range(5):
         begin(9).edit()
+    begin(4).edit().reply().prompt("Revert that, the totals are stale").run(f"git restore {PATH}")
+    assert not warn()
     begin(3).refuse(FIRM)
     assert warn()
     begin(2).edit(OLD, "rate = round(rate)")
     assert not warn()
     assert warn("Why do totals jump at midnight?")
+    begin(1).edit(OLD, "expire_at_midnight(rate)")
+    assert not warn("Why do totals jump at midnight?")
+
+
+def test_a_document_warns_only_a_task_on_the_same_subject(begin, warn):
+    begin().edit(path="GUIDE.md", stopped="refused").prompt(FIRM)
+    assert not warn("Add the install steps to GUIDE.md", "GUIDE.md")
+    assert warn("Explain what happens at midnight", "GUIDE.md")
 
 
 @pytest.mark.parametrize(("words", "is_kept"), [(FIRM, False), (LASTING, True)])

@@ -204,16 +204,33 @@ def test_the_later_fix_wins_among_the_visible_ones(begin, ask, memory):
     assert ask([], "make db", NO_LEDGER, project="0" * 32) is None
 
 
-def test_an_exemption_from_a_lint_rule_is_offered_only_as_a_habit(begin, ask):
-    def answer(day, line):
-        session = begin(day).shell("ruff check", UNUSED_EXPORT.format(f"m{day}", day), failed=True)
-        return session.edit(f"src/m{day}.py", line).shell("ruff check", "All checks passed!")
+def test_silencing_a_lint_rule_is_never_offered(begin, ask):
+    past = [begin(1), begin(2)]
+    for number, session in enumerate(past):
+        session.shell("ruff check", UNUSED_EXPORT.format(f"m{number}", 3), failed=True)
+        session.edit(f"src/m{number}.py", "import plugins  # noqa: F401").shell("ruff check", "OK")
+    assert ask(past, "ruff check", UNUSED_EXPORT.format("new", 40)) is None
 
-    live = "ruff check", UNUSED_EXPORT.format("new", 40)
-    assert ask(answer(1, "import plugins  # noqa: F401"), *live) is None
-    hint = ask(answer(2, "import signals  # noqa: F401"), *live)
-    assert "`import signals # noqa: F401`" in hint.lines[1]
-    assert ask(answer(3, "import nothing_else"), *live) is None
+
+@pytest.mark.parametrize(
+    ("failed", "error", "then"),
+    [
+        ("tool sync 7 --dry", "unknown flag: --dry", ["tool sync 7"]),
+        ("tool sync 7 --dry", "unknown flag: --dry\nFlags:\n  --plan", ["tool sync 7 --plan"]),
+        ("make db", f"{NO_LEDGER}; run `ledger upgrade`", ["ledger upgrade", "make db"]),
+    ],
+)
+def test_a_fix_that_the_error_gives_is_not_repeated(begin, ask, failed, error, then):
+    past = begin().shell(failed, error, failed=True)
+    for command in then:
+        past.shell(command, "Finished")
+    assert ask(past, failed, error) is None
+
+
+def test_mending_the_line_that_a_trace_points_at_is_no_fix(begin, ask):
+    error = "panic: invalid region: must be two letters\n\t/shop/load.go:12 +0x64"
+    past = begin().shell("go run .", error, failed=True).edit("load.go", 'region := "de"')
+    assert ask(past.shell("go run .", "Loaded"), "go run .", error) is None
 
 
 def test_a_hint_never_repeats_a_live_secret(begin, ask):
