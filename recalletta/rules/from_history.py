@@ -157,8 +157,10 @@ def _says_the_same(preference: Preference, line: _Line) -> bool:
     if not shared:
         return False
     telling = said.subjects | said.manner
-    gists = (pair for pair, _ in preference.gists if not telling.isdisjoint(pair))
-    has_gist = len(terms) <= _MAX_GIST_TERMS and any(map(terms.issuperset, gists))
+    gists = {pair for pair, _ in preference.gists if not telling.isdisjoint(pair)}
+    has_gist = len(terms) <= _MAX_GIST_TERMS and not gists.isdisjoint(
+        preferences.list_pairs(instructions.to_terms(text))
+    )
     is_within = len(shared) >= max(3, _MIN_SHARED_TERMS * len(terms))
     is_alike = has_gist or is_within or len(shared) >= _MIN_SHARED_TERMS * len(set(said.terms))
     if not is_alike and 2 * len(shared) < len(terms):

@@ -13,7 +13,7 @@ from recalletta.store import rules, typed_prompts
 from recalletta.store.database import Store
 from recalletta.store.typed_prompts import TypedPrompt
 
-_MAX_PROMPT_LENGTH = 800  # characters; a longer prompt sets out one task, or is pasted
+_MAX_PROMPT_LENGTH = 500  # characters; a longer prompt sets out one task, or is pasted
 _MIN_TEMPLATE_LENGTH = 120  # characters that two prompts share word for word
 _MIN_SHARED_SENTENCE_LENGTH = 20
 _READ_OF_MESSAGE = 2000  # characters
@@ -93,7 +93,11 @@ class ProjectHistory:
         if not is_readable or (prompt.at, prompt.text) in self._copies:
             return
         self._copies.add((prompt.at, prompt.text))
-        sentences = instructions.split_sentences(strip_pasted.extract_own_words(prompt.text))
+        sentences = instructions.split_sentences(prompt.text)
+        # Looking for pasted text is slow, and a lone question only shows what is talked about.
+        is_question = len(sentences) == 1 and instructions.is_bare_question(sentences[0])
+        if not is_question:
+            sentences = instructions.split_sentences(strip_pasted.extract_own_words(prompt.text))
         known = [sentence for sentence in sentences if sentence in self._seen]
         self._seen.update(s for s in sentences if len(s) >= _MIN_SHARED_SENTENCE_LENGTH)
         if sum(map(len, known)) >= _MIN_TEMPLATE_LENGTH:

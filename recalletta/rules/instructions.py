@@ -175,15 +175,24 @@ def split_sentences(words: str) -> list[str]:
     return [" ".join(part.split()) for part in parts if part.strip()]
 
 
+def is_bare_question(sentence: str) -> bool:
+    """Return whether a sentence only asks: it is one clause, and no polite request."""
+    return sentence.endswith("?") and not contains(rf"[,;(]|\b{_REQUEST}\b", sentence)
+
+
 def find_instructions(sentences: list[str]) -> Iterator[Instruction]:
     """Yield the instructions in the sentences of a prompt, except those that are only for now."""
     for sentence in sentences:
-        if len(sentence) > _MAX_SENTENCE_LENGTH or sentence.endswith(":"):
+        if (
+            len(sentence) > _MAX_SENTENCE_LENGTH
+            or sentence.endswith(":")
+            or is_bare_question(sentence)
+        ):
             continue
         may_state_rule = not sentence.endswith("?") and contains(_MAY_STATE_RULE, sentence)
         if may_state_rule and (stated := extract.extract_rules(sentence)):
             text, _, is_everywhere = stated[0]
-            if duration.classify(sentence, "\n".join(sentences)) != "once":
+            if " " in text and duration.classify(sentence, "\n".join(sentences)) != "once":
                 yield Instruction(text, sentence, "rule", to_terms(text), False, is_everywhere)
             continue
         clauses = _split_clauses(sentence)

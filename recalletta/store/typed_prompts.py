@@ -7,7 +7,7 @@ from recalletta.store import messages, sessions
 from recalletta.store.database import Store
 from recalletta.store.sqlite import decompress_text
 
-_MAX_PROMPT_BYTES = 1000  # as stored; a longer prompt is mostly pasted
+_MAX_PROMPT_BYTES = 600  # as stored; a longer prompt is mostly pasted
 _LOOK_BACK = 3  # messages between a stopped call and the words that explain it
 _LOOK_AHEAD = 20  # messages
 _TYPED_HERE = f"{sessions.IS_OWN} AND relation IS NOT 'subagent'"

@@ -1,9 +1,11 @@
 """`import` proposes the preferences in past sessions, and `confirm` reviews them."""
 
+import random
+
 import pytest
 
 from recalletta import config
-from recalletta.rules import cleanup, conflicts, from_prompts, lifecycle
+from recalletta.rules import cleanup, conflicts, from_prompts, instructions, lifecycle
 from recalletta.store import rules
 from tests.support.hooks import fire
 from tests.support.structure import StructuredClaude
@@ -214,6 +216,24 @@ def test_sessions_of_teammates_and_other_machines_propose_nothing(past, machine,
         machine.sql("UPDATE sessions SET owner = NULL")
         machine.sql(f"UPDATE {change}")
         assert past.texts() == []
+
+
+def test_sessions_in_a_folder_that_was_excluded_since_propose_nothing(past, machine):
+    past.repeat(SQUASH, 1)
+    past.run_import()
+    machine.run("exclude", past.repo)
+    Past(machine, machine.repository("blog")).repeat(SQUASH, 2)
+    assert [(rule["project"], rule["sessions"]) for rule in past.candidates()] == [("acme/blog", 2)]
+
+
+def test_any_text_gives_instructions_that_fit_a_rule():
+    pick = random.Random(1)
+    words = "use don't never we should make sure to the cache , ; ( ) ? ! \n […] in tests é 常 ` -"
+    for _ in range(1500):
+        text = " ".join(pick.choices(words.split(" "), k=pick.randint(1, 12)))
+        for said in instructions.find_instructions(instructions.split_sentences(text)):
+            assert said.quote in " ".join(text.split())
+            assert any(map(str.isalnum, said.text)) and "[…]" not in said.text
 
 
 def test_recent_sessions_are_not_promoted_by_the_hooks_that_follow(machine, teacher):
