@@ -69,6 +69,11 @@ _GENERIC = re.compile(
 )
 # A missing header, library or program is mended by an install, unlike other missing files.
 _MISSING_DEPENDENCY = re.compile(r"\.h(?:pp)?: No such|shared object|spawn \S+ ENOENT|^env: ")
+# So is a script that the shell looked for in the wrong place.
+_MISSING_SCRIPT = re.compile(
+    r"\S*\b(?:(?:ba|da)?sh:(?: line \d+:)? \S*/\S+: No such file or directory"
+    r"|zsh:\d+: no such file or directory: \S*/\S+)$|\(eval\):\d+: no such file or directory: \S+$"
+)
 # Advice, logs, the verdicts of tests, and the source code that errors quote.
 _NO_MESSAGE = re.compile(
     r"""^(?:hint|tip|help|note|usage|warn(?:ing)?|info|debug)\b|^\W*(?:FAIL|ok|pass)\b
@@ -191,12 +196,13 @@ def _read_error(line: str, of_tests: bool, is_plain: bool) -> Error | None:
     """
     prefix = _PREFIX.match(line)
     text = line[prefix.end() if prefix else 0 :]
-    location = _LOCATION.match(text)
+    is_script = _MISSING_SCRIPT.match(line)
+    location = None if is_script else _LOCATION.match(text)
     message = text[location.end() :] if location else text
     message = _UNKNOWN_COMMAND.sub(r"\1\2: not found", message)
-    if not (is_plain or (location and not of_tests) or _COMPLAINT.search(message)):
+    if not (is_plain or is_script or (location and not of_tests) or _COMPLAINT.search(message)):
         return None
-    is_dependency = _MISSING_DEPENDENCY.search(message)
+    is_dependency = is_script or _MISSING_DEPENDENCY.search(message)
     if (_GENERIC.search(message) and not is_dependency) or _NO_MESSAGE.search(message):
         return None
     if of_tests and _COMPARISON.search(message):

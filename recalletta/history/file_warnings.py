@@ -6,6 +6,7 @@ session hears of one only if it holds for the whole file, or bears on what that 
 
 from collections.abc import Iterator, Sequence
 from functools import cache, partial
+from itertools import chain
 
 from recalletta import times
 from recalletta.history import objections, session_changes
@@ -29,6 +30,7 @@ _DOCUMENTS = (".md", ".mdx", ".rst", ".txt", ".adoc")
 _SAME_CAUSE = 3  # shared terms
 _MAX_CANDIDATES = 4
 _MAX_REQUESTS = 2
+_MAX_LATER_REQUESTS = 20
 _MAX_REQUEST_LENGTH = 600
 _RARE_SHARE = 0.02  # of the index's passages
 _RARE_PASSAGES = 10
@@ -66,7 +68,10 @@ def find(
             or (is_narrow and _is_firm(setback))
             or (not editors_since and _is_instruction(setback))
             or (is_narrow and not editors_since and _may_concern(read_task(), path))
-            or _is_on_subject(store, index, setback, read_task(), editors_since)
+            or (
+                (shared := _find_shared_subjects(index, setback, read_task()))
+                and not _has_moved_on(store, session_id, setback, editors_since, shared)
+            )
         ) and not _was_made_later(store, setback, [session_id, *editors_since]):
             # One prompt or command may end the changes to several files.
             key = f"file{stable_id(setback.said)[:16]}"
@@ -129,17 +134,18 @@ def _may_concern(task: str, path: str) -> bool:
     return not task or names_file(task, path)
 
 
-def _is_on_subject(
-    store: Store, index: Index, setback: Setback, task: str, editors_since: list[str]
+def _has_moved_on(
+    store: Store, session: str, setback: Setback, editors_since: list[str], stems: set[str]
 ) -> bool:
-    """Return whether a task is on a setback's subject, and no later session has changed the file's
-    lines on that subject, as it would if the user had changed their mind.
+    """Return whether a setback is no longer the last word on a subject: the user came back to that
+    in the same session, or a later session changed the file's lines on it.
     """
-    if not (shared := _find_shared_subjects(index, setback, task)):
-        return False
+    requests = setbacks.list_latest_requests(store, session, times.now(), _MAX_LATER_REQUESTS)
+    said = (each.text for each in requests if each.type == "prompt" and each.at > setback.at)
     edits = _iter_later_edits(store, setback, editors_since)
-    changed = (line.lower() for edit in edits for line in edit.added_lines | edit.removed_lines)
-    return not any(stem in line for line in changed for stem in shared)
+    changed = (line for edit in edits for line in edit.added_lines | edit.removed_lines)
+    starts = [stem.removesuffix("i") for stem in stems]  # "currency" has the stem "currenci"
+    return any(start in text for text in map(str.lower, chain(said, changed)) for start in starts)
 
 
 def _find_shared_subjects(index: Index, setback: Setback, task: str) -> set[str]:

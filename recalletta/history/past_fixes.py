@@ -15,12 +15,14 @@ from recalletta.history import (
     key_sentences,
     repair_attempts,
     repairs,
+    standing_causes,
     tool_results,
 )
 from recalletta.history.command_steps import Step
 from recalletta.history.error_lines import Error
 from recalletta.history.key_sentences import find_terms
 from recalletta.history.recalled import format_names
+from recalletta.history.repair_attempts import Run
 from recalletta.history.repairs import Repair
 from recalletta.history.tool_hint import ToolHint
 from recalletta.model import Message, Session, stable_id
@@ -41,26 +43,32 @@ _MIN_TELLING_WORDS = 3  # a shorter error means the same only from the same comm
 _ARGUMENT = re.compile(r"[\w./=:@-]*\w")
 
 
-class _PastFix(NamedTuple):
-    """A repair, and where it was made."""
+class _PastFailure(NamedTuple):
+    """An error in an earlier session, and the work that followed it."""
 
-    repair: Repair
+    error: Error
+    run: Run
     session: Session
-    position: int  # of the failure
+    position: int  # of its result
     work: list[Message]  # the messages around it
+    repair: Repair | None
 
 
 def find(store: Store, index: Index, scope: Scope, command: str, output: str) -> ToolHint | None:
-    """Return the latest fix of an error in a failed command's output, or None.
+    """Return the latest fix of an error in a failed command's output, else its known cause, or None.
 
     The hint quotes only stored text, since `command` and `output` are not redacted.
     """
     errors = {error.words: error for error in error_lines.list_errors(output)}
     steps = command_steps.list_steps(command)
-    for fix in _iter_fixes(store, index, scope, errors):
-        if _applies(fix.repair, steps, errors[fix.repair.error.words]):
-            return None if _is_evident(fix.repair, output) else _build_hint(fix)
-    return None
+    explained = None
+    for past in _iter_failures(store, index, scope, errors):
+        error = errors[past.error.words]
+        if past.repair and _applies(past.repair, steps, error):
+            return None if _is_evident(past.repair, output) else _build_fix_hint(past, past.repair)
+        if not explained and standing_causes.is_unchanged(past.error, past.run, error, steps):
+            explained = _build_cause_hint(past)
+    return explained
 
 
 def _is_evident(repair: Repair, output: str) -> bool:
@@ -74,14 +82,15 @@ def _is_evident(repair: Repair, output: str) -> bool:
         steps = (step for run in repair.commands for step in run.steps if not step.only_shows)
         return all(len(step.argv) > 1 and " ".join(step.argv) in output for step in steps)
     old, new = repair.variant
-    printed = set(_ARGUMENT.findall(output))
-    return old != new and set(new.words) - set(old.words) <= printed
+    dropped, added = set(old.terms) - set(new.terms), set(new.words) - set(old.words)
+    is_named = dropped <= set(error_lines.split_words(output))
+    return old != new and is_named and added <= set(_ARGUMENT.findall(output))
 
 
-def _iter_fixes(
+def _iter_failures(
     store: Store, index: Index, scope: Scope, errors: dict[tuple[str, ...], Error]
-) -> Iterator[_PastFix]:
-    """Yield the fixes of the latest failures with one of these errors, which are keyed by words."""
+) -> Iterator[_PastFailure]:
+    """Yield the latest failures with one of these errors, which are keyed by words."""
     examined: Counter[int] = Counter()  # by session
     for key, session, (position, result) in _iter_results(store, index, scope, [*errors.values()]):
         if examined[key] == _MAX_FAILURES_PER_SESSION:
@@ -93,8 +102,9 @@ def _iter_fixes(
             work = [message for _, message in failures.list_work(store, key, first, last)]
             actions = list(repair_attempts.iter_actions(work, result))
             for error in shared:
-                if repair := repairs.find_repair(work, actions, error):
-                    yield _PastFix(repair, session, position, work)
+                if actions and isinstance(run := actions[0], Run) and run.has_own_error(error):
+                    repair = repairs.find_repair(work, run, actions[1:], error)
+                    yield _PastFailure(error, run, session, position, work, repair)
         examined[key] += 1
         if examined.total() == _MAX_FAILURES:
             return
@@ -180,21 +190,36 @@ def _is_like(step: Step, other: Step) -> bool:
     return command_steps.measure_likeness(step, other) >= _MIN_LIKENESS
 
 
-def _build_hint(fix: _PastFix) -> ToolHint:
-    """Return the hint that says who met an error and when, what fixed it and, if known, why."""
-    repair, session = fix.repair, fix.session
+def _build_fix_hint(past: _PastFailure, repair: Repair) -> ToolHint:
+    """Return the hint that says what fixed an error and, if known, why."""
+    lines = [_describe_fix(repair, past.session)]
+    if cause := repairs.find_explanation(past.work, repair):
+        lines.append(_quote_cause(cause))
+    return _build_hint(past, repair.variant and repair.variant[0], lines)
+
+
+def _build_cause_hint(past: _PastFailure) -> ToolHint | None:
+    """Return the hint that quotes what the agent gave as an error's cause, or None if it gave none."""
+    cause = standing_causes.find_cause(past.work, past.run, past.error)
+    return _build_hint(past, None, [_quote_cause(cause)]) if cause else None
+
+
+def _build_hint(past: _PastFailure, step: Step | None, lines: list[str]) -> ToolHint:
+    """Return a hint that says who met an error and when, and goes on with these lines."""
+    session = past.session
     who = one_line(session.agent, 30)
     if session.owner:
         who = f"teammate {one_line(session.owner, 60)}'s {who}"
-    command = _quote_command(repair.failed.command, repair.variant and repair.variant[0], 140)
-    day = times.format_day(repair.failed.result.at)
-    lines = [
-        f"On {day}, {who} ran {command} and got: {one_line(repair.error.text.strip(' ━'), 180)}",
-        _describe_fix(repair, session),
-    ]
-    if cause := repairs.find_explanation(fix.work, repair):
-        lines.append(f'The agent said then: "{key_sentences.shorten(cause)}"')
-    return ToolHint(f"fix{stable_id(*repair.error.words)[:16]}", session, fix.position, lines)
+    command = _quote_command(past.run.command, step, 140)
+    day = times.format_day(past.run.result.at)
+    met = f"On {day}, {who} ran {command} and got: {one_line(past.error.text.strip(' ━'), 180)}"
+    key = f"fix{stable_id(*past.error.words)[:16]}"
+    return ToolHint(key, session, past.position, [met, *lines])
+
+
+def _quote_cause(sentence: str) -> str:
+    """Return an agent's explanation as a quote."""
+    return f'The agent said then: "{key_sentences.shorten(sentence)}"'
 
 
 def _describe_fix(repair: Repair, session: Session) -> str:

@@ -42,6 +42,14 @@ class Run(NamedTuple):
         text = self.result.text
         return not (error_lines.find_headline(text) or error_lines.has_failed_test(text))
 
+    def has_own_error(self, error: Error) -> bool:
+        """Return whether an error comes from the run's steps, and is no mere line of its output."""
+        first = error.words[0]
+        if command_steps.is_viewer(first) and error.text.startswith(f"{first}:"):
+            return self.result.failed and any(step.argv[0] == first for step in self.steps)
+        is_unmistakable = bool(error.rule or error_lines.find_headline(error.text))
+        return self.result.failed or (is_unmistakable and self.may_hide_failure)
+
     def shows(self, error: Error) -> bool:
         """Return whether the output has this error."""
         text = self.result.text

@@ -7,7 +7,7 @@ import os
 import re
 from dataclasses import dataclass, field
 
-from recalletta.history import command_steps, edits, error_lines, key_sentences
+from recalletta.history import command_steps, edits, key_sentences
 from recalletta.history.command_steps import Step
 from recalletta.history.error_lines import Error, split_words
 from recalletta.history.repair_attempts import Run
@@ -46,17 +46,14 @@ class Repair:
     remark: Message | None = None  # the prompt in which the user said what they had done
 
 
-def find_repair(work: list[Message], actions: list[Run | Message], error: Error) -> Repair | None:
-    """Return what fixed an error of the first of the actions in this work, or None if that is not
-    clear.
-    """
-    failed = actions[0] if actions else None
-    if not (isinstance(failed, Run) and _is_own_error(failed, error)):
-        return None
+def find_repair(
+    work: list[Message], failed: Run, actions: list[Run | Message], error: Error
+) -> Repair | None:
+    """Return which of the actions after a failed run fixed its error, or None if that is not clear."""
     runs: list[Run] = []
     edit_calls: list[Message] = []
     is_gone = False  # the command failed in another way, so later changes answer that error
-    for run in actions[1:]:
+    for run in actions:
         if isinstance(run, Message):
             if not is_gone:
                 edit_calls.append(run)
@@ -78,15 +75,6 @@ def find_repair(work: list[Message], actions: list[Run | Message], error: Error)
         elif not is_gone:
             runs.append(run)
     return None
-
-
-def _is_own_error(run: Run, error: Error) -> bool:
-    """Return whether an error comes from a run's steps, and is no mere line of its output."""
-    programs = {step.argv[0] for step in run.steps}
-    if command_steps.is_viewer(error.words[0]) and error.text.startswith(f"{error.words[0]}:"):
-        return run.result.failed and error.words[0] in programs
-    is_unmistakable = bool(error.rule or error_lines.find_headline(error.text))
-    return run.result.failed or (is_unmistakable and run.may_hide_failure)
 
 
 def find_explanation(work: list[Message], repair: Repair) -> str:

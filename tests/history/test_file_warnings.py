@@ -299,3 +299,10 @@ def test_any_command_or_words_can_be_read(begin):
 def test_a_short_or_polite_reason_is_still_a_reason(words):
     assert objections.read_reason(words) == words
     assert objections.is_firm(words)
+
+
+def test_a_remark_that_the_user_came_back_to_is_not_their_last_word(begin, warn):
+    work = begin().refuse("I want the currency shown before the amount")
+    assert warn("Where is the currency printed?")
+    work.reply().prompt("Second thoughts: let the locale place the currency")
+    assert not warn("Where is the currency printed?")

@@ -105,6 +105,7 @@ def test_an_edit_is_quoted_with_the_agents_explanation(begin, ask):
     ("failed", "error", "passed", "live"),
     [
         ("tool sync 7 --dry", "unknown flag: --dry", "tool sync 7 --plan", "tool sync 9 --dry"),
+        ("make -C a b -j", "error: cache is locked", "make -C a b", "make -C a b -j"),
         ("python a.py", "bash: python: command not found", "python3 a.py", "python b.py"),
         ("pytest", "bash: pytest: command not found", "uv run pytest", "pytest tests"),
         ("make docs", "error: unsupported locale", "LC_ALL=C make docs", "make docs"),
@@ -339,3 +340,45 @@ def test_code_that_another_subcommand_compiles_was_sound(begin, ask):
     past = begin(1).shell("go build ./fixtures", error, failed=True)
     hint = ask(past.shell("go test -c ./fixtures", "ok"), "go build ./fixtures", error)
     assert hint.lines[1] == "This worked instead: `go test -c ./fixtures`"
+
+
+@pytest.mark.parametrize(
+    "error", ["bash: line 1: {}: No such file or directory", "zsh:1: no such file or directory: {}"]
+)
+def test_a_script_that_lives_elsewhere_is_pointed_to(begin, ask, error):
+    past = begin().shell("bin/seed.sh eu", error.format("bin/seed.sh"), failed=True)
+    past.shell("find . -name seed.sh", "./ops/seed.sh").shell("ops/seed.sh eu", "Seeded")
+    hint = ask(past, "bin/seed.sh us", error.format("bin/seed.sh"))
+    assert hint.lines[1] == "This worked instead: `ops/seed.sh eu`"
+    assert ask(past, "bin/dump.sh", error.format("bin/dump.sh")) is None
+
+
+STANDING = "src/client.py:{}:1: E501 line too long"
+CAUSE = "The problem is that the schema generator rewrites the client on each build."
+
+
+def test_an_error_that_comes_back_unchanged_gets_its_last_known_cause(begin, ask):
+    past = begin().shell("make lint", STANDING.format(8), failed=True)
+    past.reply("The problem is an outdated formatter version in the cache.").reply(CAUSE)
+    assert ask(past, "make lint", STANDING.format(8)).lines[1:] == [
+        f'The agent said then: "{CAUSE}"'
+    ]
+    assert ask(past, "make lint", STANDING.format(31)) is None
+    assert ask(past, "other-tool", STANDING.format(8)) is None
+
+
+def test_a_guess_an_echo_or_the_cause_of_something_else_is_no_cause(begin, ask):
+    error = STANDING.format(8)
+    past = [begin(day).shell("make lint", error, failed=True) for day in (1, 2, 3, 4)]
+    past[0].reply("The problem is probably the schema generator, which rewrites the client.")
+    past[1].reply("It fails because the line in the client is too long.")
+    past[2].prompt("Why is the build slow?").reply(CAUSE)
+    past[3].shell("make db", NO_LEDGER, failed=True).reply(CAUSE)
+    assert ask(past, "make lint", error) is None
+
+
+def test_a_proven_fix_beats_a_later_explanation(begin, ask):
+    explained = begin(2).shell("make db", NO_LEDGER, failed=True).reply(CAUSE)
+    assert CAUSE in ask(explained, "make db", NO_LEDGER).lines[1]
+    fixed = fix_by(begin(1), "make db", NO_LEDGER, "./migrate")
+    assert "./migrate" in ask(fixed, "make db", NO_LEDGER).lines[1]
