@@ -15,7 +15,7 @@ from recalletta.store.database import Store
 from recalletta.store.exchanges import Exchange
 
 _ANSWERS = ("reply", "plan")
-_PASSAGES = 30
+_PASSAGES = 10  # reading 30 takes twice as long, and answers no more questions
 _SESSION_WEIGHT = 0.6  # against the passage's own score, in choosing what to read
 _READ_AROUND = 200  # messages on either side of a passage, in which its exchange is looked for
 # A passage is read as this many messages, or as this many bytes of short ones.
