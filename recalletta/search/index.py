@@ -8,9 +8,10 @@ import logging
 import os
 import shutil
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import NamedTuple
 
 import tantivy
 
@@ -53,6 +54,13 @@ def _build_schema() -> tantivy.Schema:
 
 SCHEMA = _build_schema()
 PROGRESS_MARK = "mark"  # the `block` of the one document that records how far the index has got
+
+
+class _Mark(NamedTuple):
+    """How far an index has got."""
+
+    erasures: int  # it holds no text that was erased before the store counted this many
+    sequence: int  # of the last block indexed
 
 
 class DamagedIndex(RecallettaError):
@@ -140,11 +148,12 @@ class Index:
     def update(
         self, store: Store, wait: float = 0, progress: Progress | None = None, anew: bool = False
     ) -> bool:
-        """Index what is new in the store, or with `anew` everything. An unusable index is rebuilt.
+        """Index what is new in the store, or with `anew` everything, and purge what was erased.
 
-        Return False if another process still held the index's lock after `wait` seconds, and
-        otherwise True. `progress` is called with (blocks done, total). In a read-only data folder
-        only a private copy is updated. Raise `IndexNotWritable` if the disk is full.
+        An unusable index is rebuilt. Return False if another process still held the index's lock
+        after `wait` seconds, and otherwise True. `progress` is called with (blocks done, total). In
+        a read-only data folder only a private copy is updated. Raise `IndexNotWritable` if the disk
+        is full.
         """
         if not anew and self.is_current(store):
             return True
@@ -154,12 +163,13 @@ class Index:
         with Lock(paths.prepare_data_path("index.lock")) as lock:
             if not lock.acquire(wait):
                 return False
-            reached = None if anew else self._indexed_sequence(store)
+            mark = None if anew else self._verified_mark(store)
             try:
-                self._write(store, reached, progress)
+                self._write(store, mark, progress)
             except DamagedIndex as error:
-                # On a full disk, a rebuild would lose a usable index.
-                self._require_free_space(error)
+                # On a full disk, a rebuild would lose a usable index. Erased text must go anyway.
+                if not mark or _is_purged(mark, store):
+                    self._require_free_space(error)
                 log.warning("rebuilding the index: %s", error.__cause__)
                 self._write(store, None, progress)
         return True
@@ -207,9 +217,9 @@ class Index:
         """
         from recalletta.search import readonly_index
 
-        def catch_up(index: tantivy.Index, reached: int) -> tantivy.Searcher:
-            """Index the blocks after `reached`, and return a searcher that sees them."""
-            _index_blocks(index, store, _index_identity(store), reached, progress)
+        def catch_up(index: tantivy.Index, mark: _Mark) -> tantivy.Searcher:
+            """Index the blocks after the mark, and return a searcher that sees them."""
+            _index_blocks(index, store, mark, progress)
             index.reload()
             return index.searcher()
 
@@ -223,17 +233,24 @@ class Index:
                 if checksums.verify_files(self.folder, None) is None:
                     continue
                 index = _open(folder)
-                if _read_progress_mark(index.searcher(), store) is None:
+                if not _is_purged(_read_mark(index.searcher(), store), store):
                     store.refresh()  # the daemon may have indexed more than our view holds
-                if (reached := _read_progress_mark(index.searcher(), store)) is None:
+                mark = _read_mark(index.searcher(), store)
+                if not (mark and _is_purged(mark, store)):
                     break
-                return catch_up(index, reached)
+                return catch_up(index, mark)
         with translate_tantivy_errors():
-            return catch_up(_open(None), 0)
+            return catch_up(_open(None), _Mark(erasure.count_indexed(store), 0))
 
     def _indexed_sequence(self, store: Store) -> int | None:
         """Return the sequence number of the last block indexed, or None if the index must be
-        rebuilt.
+        rebuilt or purged before it is used.
+        """
+        mark = self._verified_mark(store)
+        return mark.sequence if mark and _is_purged(mark, store) else None
+
+    def _verified_mark(self, store: Store) -> _Mark | None:
+        """Return how far the index has got, or None if it must be rebuilt.
 
         It first verifies the checksums of new files, and may remember them as verified.
         """
@@ -242,26 +259,48 @@ class Index:
         if self._checked is not None:
             self._checked = intact
         try:
-            return _read_progress_mark(searcher, store) if (searcher := self.searcher()) else None
+            return _read_mark(searcher, store) if (searcher := self.searcher()) else None
         except DamagedIndex:
             return None
 
-    def _write(self, store: Store, reached: int | None, progress: Progress | None) -> None:
-        """Index on disk the blocks of messages after the sequence number `reached`, and commit.
+    def _write(self, store: Store, mark: _Mark | None, progress: Progress | None) -> None:
+        """Index on disk the blocks of messages after the mark, purge what was erased since, and
+        commit.
 
         With None, delete the index and build it from the start. The caller holds the lock.
         """
-        # Read first, so that text erased after this forces another rebuild.
-        identity = _index_identity(store)
-        if reached is None:
-            # Deleting documents leaves their terms on disk, so erasing means starting over.
+        # Read first, so that text erased after this forces another purge.
+        erasures = erasure.count_indexed(store)
+        if mark is None:
             self._opened = None
             if self.folder.is_file():
                 self.folder.unlink()
             shutil.rmtree(self.folder, ignore_errors=True)
             self.folder.mkdir(mode=0o700, exist_ok=True)
+            mark = _Mark(erasures, 0)
         with translate_tantivy_errors():
-            _index_blocks(_open(self.folder), store, identity, reached or 0, progress)
+            if mark.erasures == erasures:
+                _index_blocks(_open(self.folder), store, mark, progress)
+            else:
+                self._purge(store, mark, erasures, progress)
+
+    def _purge(self, store: Store, mark: _Mark, erasures: int, progress: Progress | None) -> None:
+        """Catch up, and remove from the files the text that was erased since the mark.
+
+        The mark gets the new count of `erasures` last, so a purge that is interrupted is repeated.
+        Raise ValueError if it fails, as tantivy does.
+        """
+        from recalletta.search import segment_purge
+
+        self._opened = None
+        dropped = erasure.find_dropped_since(store, mark.erasures)
+        gone = [session for session, is_gone in dropped.items() if is_gone]
+        reached = _index_blocks(_open(self.folder), store, mark, progress, gone)
+        try:
+            segment_purge.purge(self.folder, dropped)
+        except OSError as error:
+            raise ValueError(error) from error
+        _index_blocks(_open(self.folder), store, _Mark(erasures, reached), None)
 
 
 def _open(folder: Path | None) -> tantivy.Index:
@@ -273,28 +312,42 @@ def _open(folder: Path | None) -> tantivy.Index:
     return index
 
 
-def _read_progress_mark(searcher: tantivy.Searcher, store: Store) -> int | None:
-    """Return the sequence number of an index's last block, or None if the index must be rebuilt.
+def _read_mark(searcher: tantivy.Searcher, store: Store) -> _Mark | None:
+    """Return how far an index has got, or None if it must be rebuilt.
 
-    It must if it is of another version or store, is ahead of the store, or predates an erasure.
+    It must if it is of another version or store, or is ahead of the store.
     """
     with translate_tantivy_errors():
         query = tantivy.Query.term_query(SCHEMA, "block", PROGRESS_MARK, "basic")
         hits = searcher.search(query, 1, count=False).hits
-        mark = searcher.doc(hits[0][1])["mark"][0] if hits else ""
-    identity, _, sequence = mark.rpartition(" ")
-    latest = messages.last_block_sequence(store)
-    return int(sequence) if identity == _index_identity(store) and int(sequence) <= latest else None
+        text = searcher.doc(hits[0][1])["mark"][0] if hits else ""
+    identity, *numbers = text.rsplit(" ", 2)
+    if identity != _index_identity(store):
+        return None
+    mark = _Mark(*map(int, numbers))
+    is_ahead = mark.sequence > messages.last_block_sequence(store)
+    return mark if erasure.is_own_count(store, mark.erasures) and not is_ahead else None
+
+
+def _is_purged(mark: _Mark | None, store: Store) -> bool:
+    """Return whether an index with this mark is free of all that the store has erased."""
+    return mark is not None and mark.erasures == erasure.count_indexed(store)
 
 
 def _index_blocks(
-    index: tantivy.Index, store: Store, identity: str, reached: int, progress: Progress | None
-) -> None:
-    """Index the blocks of messages after the sequence number `reached`, committing in batches.
+    index: tantivy.Index,
+    store: Store,
+    mark: _Mark,
+    progress: Progress | None,
+    gone: Iterable[int] = (),
+) -> int:
+    """Index the blocks of messages after the mark, committing in batches, and delete the passages
+    of the sessions that are `gone`. Return the sequence number of the last block.
 
-    Each commit records how far the index has got, and `identity` (its version and store).
-    `progress` is called after each block. At the end it waits for tantivy's merges.
+    Each commit records how far the index has got. `progress` is called after each block. At the end
+    it waits for tantivy's merges.
     """
+    identity, reached = f"{_index_identity(store)} {mark.erasures}", mark.sequence
     total = messages.count_blocks_after(store, reached)
     writer = index.writer(_HEAP_BYTES, 1)
 
@@ -309,6 +362,8 @@ def _index_blocks(
         # tantivy gives a writer's first operation the last commit's number, so a merge that
         # was left undone may take it for applied, and drop it. Let it be one that is empty.
         writer.delete_documents_by_term("block", "")
+        for session in gone:
+            writer.delete_documents_by_query(tantivy.Query.term_query(SCHEMA, "session", session))
         queued = 0
         for done, block in enumerate(search_queries.changed_blocks(store, reached), 1):
             reached, session, number, project, agent = block
@@ -321,11 +376,12 @@ def _index_blocks(
         commit()
     finally:
         writer.wait_merging_threads()
+    return reached
 
 
 def _index_identity(store: Store) -> str:
-    """Return a string that changes when the index must be rebuilt: by version, store or erasure."""
-    return f"{VERSION} {store.machine} {erasure.count_indexed(store)}"
+    """Return a string that changes when the index must be rebuilt: by version or store."""
+    return f"{VERSION} {store.machine}"
 
 
 def _add_block(

@@ -23,7 +23,8 @@ from recalletta.store.replication import deferred
 # Counters of erasures. A trigger watches the first two by name, and clears the logged injections.
 _INDEXED_ERASURES = meta.Key[int]("erasures", 0)
 _OTHER_ERASURES = meta.Key[int]("other_erasures", 0)
-_VACUUMED = meta.Key[int]("vacuumed", 0)  # the sum of those two at the last vacuum
+_VACUUMED = meta.Key[int]("vacuumed", 0)  # the sum of those two when unused space was last cleared
+_COUNTED_FROM = meta.Key[int]("erasures_from", 0)  # where `reset_counts` restarted the first
 PURGED = meta.Key[int]("purged", 0)  # their sum at the last complete purge
 # For each origin, the fingerprints of the messages of each forgotten session.
 _FINGERPRINTS = meta.KeyFamily[dict[str, list[str]]]("forgotten:", {})
@@ -177,6 +178,22 @@ def count_indexed(store: Store) -> int:
     return _INDEXED_ERASURES.get(store)
 
 
+def find_dropped_since(store: Store, count: int) -> dict[int, bool]:
+    """Map the row key of each session that has lost text, since `count_indexed` was `count`, to
+    whether the whole session is gone.
+    """
+    query = """SELECT session, NOT EXISTS (SELECT 1 FROM sessions WHERE pk = session)
+        FROM dropped_text WHERE erasures >= ?"""
+    return {session: bool(is_gone) for session, is_gone in store.rows(query, count)}
+
+
+def is_own_count(store: Store, count: int) -> bool:
+    """Return whether `count_indexed` can have been `count` in this store, and not only in the one
+    that it was rebuilt from, or in a later copy.
+    """
+    return _COUNTED_FROM.get(store) <= count <= count_indexed(store)
+
+
 def count_all(store: Store) -> int:
     """Return how often any text has been erased, whether or not it was indexed."""
     return count_indexed(store) + _OTHER_ERASURES.get(store)
@@ -185,7 +202,7 @@ def count_all(store: Store) -> int:
 def schedule_purge(store: Store, *, was_indexed: bool = True) -> None:
     """Count one more erasure, so that the next `purge` clears its leftover bytes.
 
-    `was_indexed` means that the text was a message's. The search index is then rebuilt too, and the
+    `was_indexed` means that the text was a message's. The search index is then purged too, and the
     note that retracted messages await a purge is cleared.
     """
     counter = _INDEXED_ERASURES if was_indexed else _OTHER_ERASURES
@@ -200,7 +217,7 @@ def reset_counts(store: Store) -> None:
     No earlier search index then matches the store, and there is nothing to purge.
     """
     now = times.now()
-    for counter in (_INDEXED_ERASURES, _VACUUMED, PURGED):
+    for counter in (_INDEXED_ERASURES, _COUNTED_FROM, _VACUUMED, PURGED):
         counter.set(store, now)
 
 
@@ -216,8 +233,8 @@ def _schedule_retraction_purge(store: Store, min_age: int) -> None:
 
 
 def purge(store: Store) -> bool:
-    """If a purge is due, vacuum the store, empty its WAL, and delete its backups and damaged
-    copies.
+    """If a purge is due, clear the store's unused space, empty its WAL, and delete its backups and
+    damaged copies.
 
     Messages that another machine retracted over an hour ago make one due. Return False if another
     connection was in the way, so that it must be tried again, and otherwise True.
@@ -227,7 +244,7 @@ def purge(store: Store) -> bool:
     if PURGED.get(store) == erasures:
         return True
     if _VACUUMED.get(store) != erasures:
-        sqlite.vacuum(store.db)
+        sqlite.clear_unused_space(store.db, store.path)
         _VACUUMED.set(store, erasures)
     for folder in database.damaged_folders():
         shutil.rmtree(folder, ignore_errors=True)

@@ -3,10 +3,11 @@ text compression.
 """
 
 import sqlite3
+import sys
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 import zstandard
@@ -15,6 +16,9 @@ from recalletta.errors import RecallettaError
 
 BUSY_SECONDS = 30.0
 _WAL_LIMIT = 16 * 2**20
+_SMALL_FILE_PAGES = 2048  # so few are rewritten about as quickly as a process starts
+_MAX_FREE_SHARE = 0.25  # of the pages; beyond it, the file is worth shrinking
+_WIPE_WAIT = 5.0  # seconds; a vacuum need not wait for readers, so it is then the quicker way
 _MIN_COMPRESSED_LENGTH = 96  # bytes
 _ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"  # not valid UTF-8, so plain text never starts with it
 _DAMAGE_MESSAGES = ("unsupported file format", "Could not decode to UTF-8")  # these have no code
@@ -132,6 +136,25 @@ def vacuum(db: sqlite3.Connection) -> None:
         db.execute("VACUUM")
     finally:
         db.execute("PRAGMA temp_store = MEMORY")
+
+
+def clear_unused_space(db: sqlite3.Connection, path: Path) -> None:
+    """Leave no deleted text in a database's file, as `vacuum` does, but without rewriting a large one.
+
+    That is vacuumed only if much of it is free, or if `page_wipe` cannot do the work.
+    """
+    import subprocess
+
+    (free,) = db.execute("PRAGMA freelist_count").fetchone()
+    (total,) = db.execute("PRAGMA page_count").fetchone()
+    (wait_ms,) = db.execute("PRAGMA busy_timeout").fetchone()
+    program = Path(__file__).with_name("page_wipe.py")
+    command = [sys.executable, "-IS", str(program), str(path), str(min(wait_ms / 1000, _WIPE_WAIT))]
+    if total > _SMALL_FILE_PAGES and free <= total * _MAX_FREE_SHARE:
+        with suppress(OSError, subprocess.CalledProcessError):
+            subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, check=True)
+            return
+    vacuum(db)
 
 
 def purge_backups_and_wal(db: sqlite3.Connection, path: Path) -> bool:

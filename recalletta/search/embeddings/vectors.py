@@ -167,7 +167,7 @@ class Vectors:
         return VectorCounts(current, missing, max(0, self.count() - current))
 
     def purge(self) -> bool:
-        """Delete the vectors of text that the store has erased, then vacuum and empty the WAL.
+        """Delete the vectors of text that the store has erased, then clear their bytes and the WAL.
 
         Nothing is done if there was no erasure since the last purge. Another store's vectors are
         all deleted. Return False if a reader was in the way, so that the purge must be repeated.
@@ -182,7 +182,7 @@ class Vectors:
                 self._delete_stale(state.reached)
             else:
                 self.reset(state.model)
-        sqlite.vacuum(self.db)
+        sqlite.clear_unused_space(self.db, path())
         if done := sqlite.purge_backups_and_wal(self.db, path()):
             vector_file.set_erasures(self.db, erasures)
         return done

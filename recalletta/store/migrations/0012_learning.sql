@@ -25,3 +25,19 @@ END;
 
 CREATE TRIGGER setbacks_forgotten AFTER DELETE ON sessions
 BEGIN DELETE FROM setbacks WHERE session = old.pk; END;
+
+-- The sessions that have lost text, which the search index may still hold among its deleted
+-- passages. `erasures` is the count of that name in `meta` when they last did.
+CREATE TABLE dropped_text (session INTEGER PRIMARY KEY, erasures INTEGER NOT NULL);
+
+CREATE TRIGGER text_replaced AFTER UPDATE OF body ON messages WHEN old.body != new.body
+BEGIN
+    REPLACE INTO dropped_text
+    VALUES (old.session, ifnull((SELECT value FROM meta WHERE key = 'erasures'), 0));
+END;
+
+CREATE TRIGGER text_removed AFTER DELETE ON sessions
+BEGIN
+    REPLACE INTO dropped_text
+    VALUES (old.pk, ifnull((SELECT value FROM meta WHERE key = 'erasures'), 0));
+END;
