@@ -225,6 +225,10 @@ def _get_reply(request: bytes, daemon_seconds: float, *, is_tool: bool = False) 
         return f"{hook_log.TOOL_EVENT}\t{hook_log.MISSED}\t0\n".encode()
     if not (is_alone or is_late):
         daemon_client.start_on_demand()
+    if sys.flags.no_site:  # the installed command skips it, but the fallback needs our libraries
+        import site
+
+        site.main()
     from recalletta.hooks import fallback
 
     return fallback.answer(request, is_alone=is_alone, is_late=is_late, is_tool=is_tool)

@@ -9,7 +9,7 @@ from recalletta.actions import daemon_control
 from recalletta.agents.settings import Obstacle
 from recalletta.capture.importer import ImportSummary
 from recalletta.errors import RecallettaError
-from recalletta.install import auto_hooks, manifest, plan, profile_status
+from recalletta.install import auto_hooks, hooks, manifest, plan, profile_status
 from recalletta.install.edits import Edits, FileChange
 from recalletta.install.plan import Plan
 from recalletta.model import Json
@@ -81,6 +81,12 @@ class Installation:
         if self._options.trust:
             tools = " and the tools that erase nothing" if self._is_full_setup else ""
             steps.append(f"approve our hooks{tools}")
+        edits = self.build_plan().edits
+        steps += (
+            f"change hooks that you approved, so that {target.agent.name} asks about them again"
+            for target in self.targets
+            if hooks.loses_approval(edits, target.profile)
+        )
         if self._should_import:
             whose = "this project's " if self._options.project else ""
             steps.append(f"import {whose}earlier sessions")

@@ -7,6 +7,7 @@ import shutil
 import sys
 import sysconfig
 
+import recalletta
 from recalletta import paths
 from recalletta.errors import RecallettaError
 
@@ -37,6 +38,18 @@ WAIT_FLAG = "--wait"
 _WAITER_GUARD = "; [ $? != 2 ] || exit 2"  # it wakes its agent with that status and its stderr
 _OPEN, _CLOSE = "{ ", "; }"
 
+# The shortcut goes in front of the hook's program, and runs our code without `site` or the
+# installer's launcher, which are half of a hook's time. Its arguments are Python's version and our
+# package's folder. If either has changed since, it runs the program instead. It is not `-I`, which
+# would hide a `--user` install from the hook that loads `site` after all.
+_SHORTCUT_FLAGS = ["-ESP", "-c"]
+_SHORTCUT_CODE = (
+    "import os,sys;v,p,*a=sys.argv[1:];"
+    "sys.version.startswith(v) and os.path.isdir(p) or os.execv(a[0],a);"
+    "sys.argv=a;sys.path+=[os.path.dirname(p)];from recalletta.hook import main;main()"
+)
+_SHORTCUT_LENGTH = 6  # words
+
 
 def folder_arguments() -> list[str]:
     """Return the arguments that name our data and config folders.
@@ -47,8 +60,52 @@ def folder_arguments() -> list[str]:
 
 
 def hook_command(agent: str) -> list[str]:
-    """Return the command, as words, that runs our hook for an agent."""
-    return [_find_program(HOOK_PROGRAM), *folder_arguments(), agent]
+    """Return the command, as words, that runs our hook for an agent, by the shortcut if it can."""
+    program = _find_program(HOOK_PROGRAM)
+    return [*_build_shortcut(program), program, *folder_arguments(), agent]
+
+
+def _build_shortcut(program: str) -> list[str]:
+    """Return the words of the shortcut, or none if the program may not be this Python's.
+
+    Windows gets none either: there a hook cannot reach the daemon, so it always needs `site`.
+    """
+    folder = os.path.dirname(program)
+    if sys.platform == "win32" or folder not in _list_script_folders():
+        return []
+    python = os.path.join(folder, "python")  # this name outlasts a change of a venv's version
+    if sys.prefix == sys.base_prefix or not os.path.exists(python):
+        python = sys.executable
+    version = "{}.{}.".format(*sys.version_info)
+    return [python, *_SHORTCUT_FLAGS, _SHORTCUT_CODE, version, recalletta.__path__[0]]
+
+
+def remove_shortcut(words: list[str]) -> list[str]:
+    """Return the words of a hook's command from its program on, as 0.1.0 wrote them."""
+    return words[_SHORTCUT_LENGTH:] if words[1:3] == _SHORTCUT_FLAGS else words
+
+
+def has_shortcut(command: str) -> bool:
+    """Return whether one of our hook commands begins with the shortcut."""
+    words = _split_words(command)
+    return remove_shortcut(words) != words
+
+
+def is_same_without_shortcut(command: str, other: str) -> bool:
+    """Return whether one of our hook commands is the other one, less any shortcut."""
+    return _split_words(command) == remove_shortcut(_split_words(other))
+
+
+def drop_dead_shortcut(command: str) -> str:
+    """Return one of our hook commands without its shortcut, if only that has stopped working.
+
+    That happens when the Python of a `--user` install is removed, and another installs us again.
+    """
+    words = _split_words(command)
+    rest = remove_shortcut(words)
+    if rest == words or os.path.exists(words[0]) or not os.path.exists(rest[0]):
+        return command
+    return command.replace(_quote(words[:_SHORTCUT_LENGTH]) + " ", "", 1)
 
 
 def server_command(agent: str) -> list[str]:
@@ -66,8 +123,12 @@ def format_for_shell(words: list[str]) -> str:
     if sys.platform == "win32":  # Git Bash eats backslashes, and cmd knows no single quotes
         words = [word.replace("\\", "/") for word in words]
         return " ".join(w if re.fullmatch(r"[\w/:.-]+", w) else f'"{w}"' for w in words)
-    # Gemini expands `$NAME` anywhere in its settings, whatever the quotes.
-    return shlex.join(words).replace("$", "$''") + (_WAITER_GUARD if WAIT_FLAG in words else _GUARD)
+    return _quote(words) + (_WAITER_GUARD if WAIT_FLAG in words else _GUARD)
+
+
+def _quote(words: list[str]) -> str:
+    """Quote words for a shell, and for Gemini, which expands `$NAME` whatever the quotes."""
+    return shlex.join(words).replace("$", "$''")
 
 
 def add_braces(command: str) -> str:
@@ -121,7 +182,7 @@ def starts_with_our_hook(command: object) -> bool:
     if not isinstance(command, str):
         return False
     try:
-        words = _split_words(command)
+        words = remove_shortcut(_split_words(command))
     except ValueError:
         return False
     return bool(words) and is_program(words[0], HOOK_PROGRAM)
@@ -132,6 +193,12 @@ def _split_words(command: str) -> list[str]:
     return shlex.split(remove_braces(command).removeprefix(get_assignments(command)))
 
 
+def _list_script_folders() -> list[str]:
+    """Return the folders in which this Python's installers put programs."""
+    schemes = [sysconfig.get_default_scheme(), sysconfig.get_preferred_scheme("user")]
+    return [sysconfig.get_path("scripts", scheme) for scheme in schemes]
+
+
 def _find_program(name: str) -> str:
     """Return the absolute path of one of our programs, from this Python environment or else from
     PATH.
@@ -139,9 +206,8 @@ def _find_program(name: str) -> str:
     Links are not followed, because their targets move with upgrades. Raise `RecallettaError` if it
     is missing.
     """
-    schemes = (sysconfig.get_default_scheme(), sysconfig.get_preferred_scheme("user"))
-    scripts = [sysconfig.get_path("scripts", scheme) for scheme in schemes]
-    if found := shutil.which(name, path=os.pathsep.join([*scripts, *os.get_exec_path()])):
+    folders = [*_list_script_folders(), *os.get_exec_path()]
+    if found := shutil.which(name, path=os.pathsep.join(folders)):
         return os.path.abspath(found)
     raise RecallettaError(
         f"The program {name} is missing. Nothing was changed.", fix="install recalletta again"

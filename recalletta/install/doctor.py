@@ -67,6 +67,9 @@ def check_agents(findings: Findings, config: Config, folder: Path, has_daemon: b
     for (target, parts), entry, failure in zip(wanted, entries, failures, strict=True):
         name = target.agent.name
         stale = _check_settings(findings, target, parts, config)
+        if plan.HOOKS not in stale and hooks.lacks_shortcut(edits, target.agent, target.profile):
+            problem = f"The hooks of {name} work, but take twice as long to start as they need to."
+            findings.add_note(name, problem, "recalletta init")
         for obstacle in profile_status.list_obstacles(edits, target, folder):
             if obstacle.is_folder_specific and not target.project:  # other folders may be fine
                 findings.add_note(name, obstacle.problem, obstacle.fix)
@@ -103,7 +106,7 @@ def repair(config: Config) -> Plan:
     unless the user has asked for a set-up in every project.
     """
     with manifest.setup_lock():
-        work = Plan()
+        work = Plan(is_repair=True)
         if not work.manifest.setups:
             return work
         for target, parts in _list_expected_setups():
@@ -180,7 +183,7 @@ def _check_settings(
     name = target.agent.name
     stale = []
     for part in parts:
-        work = Plan()
+        work = Plan(is_repair=True)
         work.install(target, [part], config, trust=False)
         for error in work.problems.values():
             findings.add_fault(name, str(error), f"{error.fix}, then run `{FIX_COMMAND}`")

@@ -18,13 +18,16 @@ _NOTIFY = "--notify"
 _Slot = tuple[str, bool]  # an event, and whether this is its waiter
 
 
-def install(edits: Edits, agent: Agent, profile: Profile, config: Config) -> None:
+def install(
+    edits: Edits, agent: Agent, profile: Profile, config: Config, is_repair: bool = False
+) -> None:
     """Plan the edits that make an agent report to us: by hooks, a plugin or, if it is too old, a
     notifier.
 
     Hooks also get the setting that turns them on, where needed. Hooks and a notifier of ours
     replace each other, and the user's own notifier still runs. An agent that already runs our hooks
-    from another agent's settings loses its own.
+    from another agent's settings loses its own. A repair leaves a command that only lacks the
+    shortcut, since it works and may have been approved.
     """
     table = profile.hooks
     command = command_lines.hook_command(agent.name)
@@ -33,7 +36,8 @@ def install(edits: Edits, agent: Agent, profile: Profile, config: Config) -> Non
     elif profile.notifier and profile.lacks_hooks(config):
         _remove_hooks(edits, profile, table, list_our_hooks(edits, profile))
         file, keys = edits.open(profile.notifier), profile.notifier.keys
-        file.put(keys, [*command, _NOTIFY, *_extract_user_notifier(file.get_container(keys, list))])
+        theirs = _extract_user_notifier(file.get_container(keys, list))
+        file.put(keys, [*command_lines.remove_shortcut(command), _NOTIFY, *theirs])  # nobody waits
     elif _has_borrowed_hooks(edits, profile):  # hooks of its own would report each event twice
         _remove_hooks(edits, profile, table, list_our_hooks(edits, profile))
     else:
@@ -42,18 +46,36 @@ def install(edits: Edits, agent: Agent, profile: Profile, config: Config) -> Non
             if all(edits.read(place.at(key)) is None for key in members):
                 edits.add(profile.switch)
         wanted = _build_handlers(agent, profile, config)
-        _write_handlers(edits, profile, table, wanted, agent.hooks.matchers)
+        _write_handlers(edits, profile, table, wanted, agent.hooks.matchers, is_repair)
         _restore_notifier(edits, profile)
 
 
-def add_missing_braces(edits: Edits, profile: Profile) -> None:
-    """Plan to put shell braces around our hook commands, if the profile needs them, and nothing
-    else.
+def mend_commands(edits: Edits, profile: Profile) -> None:
+    """Plan to rewrite only those of our hook commands that cannot work.
+
+    They lack the braces that the profile needs, or their shortcut's Python is gone.
     """
-    if profile.groups_command and isinstance(table := profile.hooks, SettingPath):
+    if isinstance(table := profile.hooks, SettingPath):
         for hook in list_our_hooks(edits, profile):
-            keys = _locate_hook(table, hook).at("command").keys
-            edits.open(table).put(keys, command_lines.add_braces(hook.handler["command"]))
+            alive = command_lines.drop_dead_shortcut(hook.handler["command"])
+            if (command := _command_member(profile, alive)["command"]) != hook.handler["command"]:
+                edits.open(table).put(_locate_hook(table, hook).at("command").keys, command)
+
+
+def lacks_shortcut(edits: Edits, agent: Agent, profile: Profile) -> bool:
+    """Return whether `init` would make one of a profile's hook commands quicker."""
+    wanted = command_lines.hook_command(agent.name)
+    return command_lines.remove_shortcut(wanted) != wanted and not all(
+        command_lines.has_shortcut(hook.handler["command"])
+        for hook in list_our_hooks(edits, profile)
+    )
+
+
+def loses_approval(edits: Edits, profile: Profile) -> bool:
+    """Return whether the planned edits change a hook that the user has approved."""
+    before = Edits()
+    held = {each.place for each in list_approvals(before, profile) if before.has(each)}
+    return any(a.place in held and not edits.has(a) for a in list_approvals(edits, profile))
 
 
 def uninstall(edits: Edits, profile: Profile) -> None:
@@ -165,6 +187,7 @@ def _write_handlers(
     table: SettingPath,
     wanted: dict[_Slot, Json],
     matchers: Mapping[str, str],
+    is_repair: bool,
 ) -> None:
     """Plan to leave exactly one hook of ours for each `wanted` event or waiter, and to remove our
     others.
@@ -189,7 +212,11 @@ def _write_handlers(
     extended = set(map(_get_slot, _list_starting_with_ours(edits, profile, table)))
     for slot, handler in wanted.items():
         if old := present.get(slot):
-            command = command_lines.get_assignments(old.handler["command"]) + handler["command"]
+            command = old.handler["command"]
+            if not (
+                is_repair and command_lines.is_same_without_shortcut(command, handler["command"])
+            ):
+                command = command_lines.get_assignments(command) + handler["command"]
             file.put(
                 _locate_hook(table, old).keys,
                 handler | old.handler | _command_member(profile, command),

@@ -147,8 +147,12 @@ class Plan:
     A file that cannot be used fails only the part that needs it, and is listed in `problems`.
     """
 
-    def __init__(self) -> None:
-        """Load the manifest of earlier set-ups, and begin with no edits and no problems."""
+    def __init__(self, *, is_repair: bool = False) -> None:
+        """Load the manifest of earlier set-ups, and begin with no edits and no problems.
+
+        A repair leaves the hook commands that work, although `init` would write quicker ones.
+        """
+        self._is_repair = is_repair
         self.edits = Edits()
         self.manifest = self.edits.manifest
         self.problems: dict[str, UnusableFile] = {}
@@ -174,7 +178,9 @@ class Plan:
                 self.attempt(allow_tools)
 
         if HOOKS in parts:
-            is_done = self.attempt(lambda: hooks.install(edits, agent, profile, config))
+            is_done = self.attempt(
+                lambda: hooks.install(edits, agent, profile, config, self._is_repair)
+            )
             if is_done and trust:
                 self.attempt(lambda: hooks.approve(edits, profile))
         if SERVER in parts:

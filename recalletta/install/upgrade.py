@@ -7,7 +7,7 @@ from recalletta.store.database import Store, describe_error
 
 
 def upgrade_installation() -> str | None:
-    """Add missing shell braces to our hook commands, and save in the store which agents have our
+    """Mend our hook commands that cannot work, and save in the store which agents have our
     MCP server.
 
     Return a line to log, or None. It adds and removes no hook, touches only settings that this data
@@ -32,8 +32,8 @@ def upgrade_installation() -> str | None:
 
 
 def _plan_repairs() -> plan.Plan:
-    """Return a plan that puts braces around the installed hook commands that need them."""
+    """Return a plan that mends the installed hook commands that cannot work."""
     work = plan.Plan()
     for target in plan.find_recorded_targets(work.manifest.setups):
-        work.attempt(partial(hooks.add_missing_braces, work.edits, target.profile))
+        work.attempt(partial(hooks.mend_commands, work.edits, target.profile))
     return work

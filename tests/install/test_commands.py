@@ -2,6 +2,7 @@
 
 import json
 import re
+import shlex
 import shutil
 import subprocess
 
@@ -54,7 +55,7 @@ def test_every_command_that_cursor_runs_gets_the_here_document(installed, shell)
     installed.program(command_lines.HOOK_PROGRAM, "print(input())")
     for command in {*own, *borrowed}:
         echoing = command.replace(
-            command_lines.hook_command("cursor")[0], command_lines.HOOK_PROGRAM
+            shlex.join(command_lines.hook_command("cursor")[:-5]), command_lines.HOOK_PROGRAM
         )
         assert json.loads(run_as_cursor(shell, echoing, {"prompt": "$HOME"})) == {"prompt": "$HOME"}
 

@@ -99,7 +99,8 @@ def test_an_old_codex_gets_notify_and_then_hooks_once_upgraded(user, earlier):
     codex_version(user, "0.99.0")
     assert user.init()["agents"][0]["hooks"] == "notify"
     assert user.init()["changes"] == []
-    assert toml(user)["notify"] == [*command_lines.hook_command("codex"), "--notify", *earlier]
+    ours = command_lines.remove_shortcut(command_lines.hook_command("codex"))
+    assert toml(user)["notify"] == [*ours, "--notify", *earlier]
     user.uninstall()
     assert user.files() == before
 

@@ -9,6 +9,7 @@ import tomllib
 
 import pytest
 
+import recalletta
 from recalletta import hook_log
 from recalletta.agents import AGENTS
 from recalletta.install import autostart, command_lines
@@ -22,7 +23,13 @@ pytestmark = pytest.mark.slow
 
 
 def places(machine):
-    return {"{python}": sys.executable, "{bin}": str(BIN), "{data}": str(machine.data)}
+    return {
+        "{python}": sys.executable,
+        "{package}": recalletta.__path__[0],
+        "{bin}": str(BIN),
+        "{data}": str(machine.data),
+        "{version}": "{}.{}.".format(*sys.version_info),
+    }
 
 
 def launches(value, event=""):
@@ -37,12 +44,11 @@ def launches(value, event=""):
             yield from launches(item, event)
     elif value and isinstance(value, str | list):
         command = value if isinstance(value, str) else shlex.join(value)
-        if re.match(r"(\{ )?\S*/recalletta-(hook|mcp) ", command):
-            yield event, command
-            yield (
-                event,
-                command_lines.remove_braces(command),
-            )  # as it was first installed, and still works
+        plain = re.sub(r"\S+ -ESP -c '[^']+' \S+ \S+ ", "", command)
+        if re.match(r"(\{ )?\S*/recalletta-(hook|mcp) ", plain):
+            # The last two are as it was installed earlier, and still work.
+            for form in (command, plain, command_lines.remove_braces(plain)):
+                yield event, form
 
 
 def written(path):
@@ -68,6 +74,7 @@ def test_the_commands_that_are_installed(hold, programs, machine, monkeypatch):
     found.append((service.path, "unit", re.search("ExecStart=(.*)", service.text)[1]))
     surface = {}
     for path, event, command in found:
+        command = command.replace(f"{BIN}/python -ESP", "{python} -ESP")
         for name, place in places(machine).items():
             command = command.replace(place, name)
         part = surface.setdefault(f"~/{path.relative_to(user.home)}", {})

@@ -71,7 +71,7 @@ def test_codex_runs_the_hooks_only_once_they_are_approved(sandbox):
 def test_gemini_works_on_when_recalletta_was_removed_without_an_uninstall(sandbox):
     sandbox.init("--no-monitor")
     path = sandbox.home / ".gemini/settings.json"
-    path.write_text(path.read_text().replace("/recalletta-hook", "/gone/recalletta-hook"))
+    path.write_text(path.read_text().replace("/recalletta", "/gone/recalletta"))
     assert "Still there?" in json.dumps(sandbox.turn("gemini", "Still there?"))
 
 

@@ -22,7 +22,7 @@ def installed(folder: Path) -> Path:
             shutil.rmtree(folder, ignore_errors=True)
             folder.mkdir()
             _install(_build(folder), python)
-            _allow_long_deadlines(python.with_name("recalletta-hook"))
+            _allow_long_deadlines(next(folder.glob("venv/lib/*/site-packages/recalletta/hook.py")))
             ready.touch()
     return python
 
@@ -48,15 +48,13 @@ def _install(wheel: Path, python: Path) -> None:
         assert Path(origin).is_relative_to(packages), f"{package} is imported from {origin}"
 
 
-def _allow_long_deadlines(script: Path) -> None:
-    """Edit the hook's script so that it sets the long deadlines if HOME has the marker file.
+def _allow_long_deadlines(module: Path) -> None:
+    """Edit the hook's module so that it sets the long deadlines if HOME has the marker file.
 
     Agents filter the environment of their hooks, so a test cannot pass the variables itself.
     """
-    head, line, rest = script.read_text().partition("from recalletta.hook import main\n")
-    assert line, f"{script} is not the script that pip used to write"
-    switch = f"import os\nif os.path.exists(os.path.expanduser('~/{PATIENT_HOME}')): "
-    script.write_text(f"{head}{line}{switch}os.environ.update({LONG_DEADLINES})\n{rest}")
+    switch = f"if os.path.exists(os.path.expanduser('~/{PATIENT_HOME}')): "
+    module.write_text(f"{module.read_text()}{switch}os.environ.update({LONG_DEADLINES})\n")
 
 
 def _python(python: Path | str, *arguments: Path | str) -> str:
