@@ -21,9 +21,18 @@ _DATA_URL = re.compile(r";base64,[A-Za-z0-9+/=]{256,}")
 
 def to_storable(text: str) -> str:
     """Return the text with U+FFFD for NUL and lone surrogates, which databases and encoders refuse."""
-    if text.isascii() and "\0" not in text:
+    if "\0" not in text and (text.isascii() or _is_encodable(text)):
         return text
     return _UNSTORABLE.sub("\ufffd", text)
+
+
+def _is_encodable(text: str) -> bool:
+    """Return whether a text has no lone surrogate. Encoding tells far sooner than a search."""
+    try:
+        text.encode()
+    except UnicodeEncodeError:
+        return False
+    return True
 
 
 def to_printable(text: str) -> str:

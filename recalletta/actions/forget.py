@@ -16,6 +16,7 @@ from recalletta.model import Scrub, Session, stable_id
 from recalletta.redact import forgotten
 from recalletta.search.index import Index, Progress
 from recalletta.store import (
+    background_import,
     database,
     erasure,
     file_erasure,
@@ -30,6 +31,10 @@ from recalletta.store.database import Store
 from recalletta.store.text_occurrences import Excerpt
 from recalletta.text import plural
 
+_STILL_IMPORTING = (
+    "Earlier sessions are still being imported, and only those stored so far are forgotten. "
+    "To include the rest, run `recalletta import` first."
+)
 _NO_MATCH = "Nothing stored matches that, so nothing was forgotten."
 
 
@@ -163,6 +168,8 @@ def select_sessions(
         leftovers=leftovers,
         everything=everything,
     )
+    if not named and background_import.PENDING.get(store):
+        selection.notes.append(_STILL_IMPORTING)
     if not chosen and (staying := selection.describe_leftovers()):
         raise RecallettaError(
             f"That project has no sessions here, so nothing was forgotten. {staying}",

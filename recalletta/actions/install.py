@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from recalletta import agents, config, daemon_client
+from recalletta import agents, config, daemon_client, files, git
 from recalletta.actions import daemon_control
 from recalletta.agents.settings import Obstacle
 from recalletta.capture.importer import ImportSummary
@@ -96,12 +96,15 @@ class Installation:
             steps.append("turn the monitor off")
         return steps
 
-    def apply(self, folder: Path, import_history: Callable[[], ImportSummary]) -> InstallResult:
+    def apply(
+        self, folder: Path, import_history: Callable[[Path | None], ImportSummary]
+    ) -> InstallResult:
         """Edit the agents' settings and, as the options ask, import history and start the monitor.
 
         It also ends the automatic installing of hooks, saves the settings to turn off, records the
         hooked and watched agents in the store, and wakes the daemon. The result lists what is left
-        for the user to do for the agents to work in `folder`.
+        for the user to do for the agents to work in `folder`. `import_history` gets the project to
+        read first if the daemon can take the rest, and None if it must read everything.
         """
         with manifest.setup_lock():
             planned = self.build_plan()  # again: an agent may have written to a file while we asked
@@ -127,15 +130,27 @@ class Installation:
             planned, written, [profile_status.describe(edits, t) for t in self.targets], todo
         )
         if self._should_import:
-            result.imported = import_history()
+            has_daemon = self._should_monitor and not daemon_client.is_disabled()
+            result.imported = import_history(find_project_root(folder) if has_daemon else None)
         if self._should_monitor and daemon_client.is_disabled():
             todo.append(Obstacle("RECALLETTA_NO_DAEMON is set.", "recalletta monitor --foreground"))
         elif self._should_monitor:
-            result.pid = daemon_control.ensure_running(stay=False)
+            try:
+                result.pid = daemon_control.ensure_running(stay=False)
+            except RecallettaError:
+                if result.imported and result.imported.remaining:
+                    import_history(None)
+                raise
         if self._options.project and written:
             problem = "The project's settings now name paths on this machine."
             todo.append(Obstacle(problem, "keep those changes out of your commits"))
         return result
+
+
+def find_project_root(folder: Path) -> Path:
+    """Return the root of the repository around a folder, or else that folder."""
+    checkout = git.find_checkout(files.canonical(folder))
+    return Path(checkout.root) if checkout else folder
 
 
 def problems_to_json(planned: Plan) -> list[Json]:

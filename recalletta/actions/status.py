@@ -10,6 +10,7 @@ from recalletta.errors import RecallettaError
 from recalletta.model import Json
 from recalletta.search.index import Index
 from recalletta.store import (
+    background_import,
     outbox,
     pin_proposals,
     redaction_patterns,
@@ -109,6 +110,7 @@ def collect_state(store: Store) -> tuple[Json, list[StatusWarning]]:
         "paused": paused is not None,
         "paused_until": times.to_iso(paused) if paused and paused < times.MAX_TIME else None,
         "agents": agent_states,
+        "importing": background_import.get_progress(store),
         "windows": process_monitor.list_windows(store, _RECENT_WINDOWS),
         "store": {
             "path": str(store.path),

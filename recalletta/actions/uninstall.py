@@ -11,7 +11,7 @@ from recalletta.install import auto_hooks, autostart, manifest, plan, profile_st
 from recalletta.install.edits import Edits, FileChange
 from recalletta.install.plan import Plan, Target
 from recalletta.model import Json
-from recalletta.store import database
+from recalletta.store import background_import, database
 from recalletta.store.database import Store
 
 
@@ -95,7 +95,7 @@ class Uninstallation:
     def _update_store(self, applied: Plan) -> None:
         """Record which agents still have our hooks and MCP server, if there is a store.
 
-        If this ends the whole set-up, also clear the list of watched agents.
+        If this ends the whole set-up, also clear the list of watched agents and any pending import.
         """
         if not database.database_path().exists():
             return
@@ -104,3 +104,4 @@ class Uninstallation:
             plan.save_servers(store, applied.manifest)
             if self._is_last:
                 daemon_control.clear_watched_agents(store)
+                background_import.PENDING.delete(store)

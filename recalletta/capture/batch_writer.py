@@ -30,13 +30,19 @@ class BatchWriter:
     """Writes the batches of one transcript. Every method runs in the caller's transaction."""
 
     def __init__(
-        self, store: Store, config: Config, agent: Agent, checkpoint: Checkpoint, recorder: Recorder
+        self,
+        store: Store,
+        config: Config,
+        agent: Agent,
+        checkpoint: Checkpoint,
+        recorder: Recorder,
+        is_from_start: bool,
     ) -> None:
-        """Keep the arguments, and note whether the reading begins at the transcript's start."""
+        """Keep the arguments. `is_from_start` says that the reading began at the transcript's start."""
         self._store, self._config, self._agent = store, config, agent
         self._checkpoint, self._facts = checkpoint, checkpoint.facts
         self._recorder, self._ids = recorder, recorder.ids
-        self._is_from_start = not checkpoint.offset
+        self._is_from_start = is_from_start
 
     def write(
         self, batch: MessageBatch, transcript_key: int, other_folders: Iterable[str]
@@ -251,7 +257,7 @@ class BatchWriter:
         if not stored or (facts.cwd and not stored.cwd and not owner):  # a hook may tell it late
             session.cwd = self._recorder.redact(facts.cwd)
             session.project = session_project.register(
-                store, self._config, facts, has_other_folders
+                store, self._config, self._recorder.lookups, facts, has_other_folders
             ).id
             if (checkout := self._recorder.locate_project().checkout) and not commit:
                 then, commit = git.head_at(checkout, session.started_at)

@@ -19,6 +19,8 @@ from recalletta.text import to_storable
 DEFERRED_PREFIX = "is not stored yet"
 _RECORDS_TO_RECOGNISE = 50
 
+Job = tuple[Agent | None, str, int]  # a file to import: its agent (None for an export), path, size
+
 
 class Transcript(NamedTuple):
     """A transcript that was found on disk."""
@@ -106,9 +108,10 @@ def list_current_roots(agent: Agent) -> list[str]:
     return [files.canonical(root) for root in agent.transcripts.roots(os.environ)]
 
 
-def list_all_roots(store: Store, agent: Agent) -> list[str]:
-    """Return the agent's current and saved roots, each once."""
-    return list(dict.fromkeys([*list_current_roots(agent), *list_saved_roots(store, agent)]))
+def list_all_roots(store: Store, agent: Agent, current: list[str] | None = None) -> list[str]:
+    """Return the agent's `current` roots, by default our environment's, and its saved ones."""
+    current = current or list_current_roots(agent)
+    return list(dict.fromkeys([*current, *list_saved_roots(store, agent)]))
 
 
 def find_all_transcripts(store: Store) -> Iterator[Transcript]:

@@ -8,7 +8,7 @@ from recalletta import times
 from recalletta.agents.base import Agent
 from recalletta.agents.parser import Event, ParsedMessage, SessionFacts
 from recalletta.agents.records import Record
-from recalletta.capture import discovery, pauses, tool_filter, workspace_folders
+from recalletta.capture import pauses, tool_filter, workspace_folders
 from recalletta.capture.checkpoint import (
     Checkpoint,
 )
@@ -30,7 +30,7 @@ class EventFilter:
         self,
         store: Store,
         config: Config,
-        policy: Policy,
+        message_filter: pauses.MessageFilter,
         paths: PathLookups,
         agent: Agent,
         path: str,
@@ -39,20 +39,14 @@ class EventFilter:
         recorder: Recorder,
     ) -> None:
         """Build the privacy filters for the transcript at `path`, whose file has the time `modified`."""
-        self._store, self._config, self._policy, self._paths = store, config, policy, paths
+        self._store, self._config, self._paths = store, config, paths
         self._agent, self._path, self._modified = agent, Path(path), modified
         self._checkpoint, self._recorder = checkpoint, recorder
         self._is_document = agent.transcripts.is_document(self._path)
-        self._message_filter = pauses.MessageFilter(
-            store, policy, discovery.get_stable_name(agent, path)
-        )
+        self._message_filter = message_filter
         self._tools = tool_filter.ToolFilter(paths, checkpoint)
         self._checked_folders: set[str] = set()
         self._ordinal = 0
-
-    def is_current(self, settings: Config) -> bool:
-        """Return whether the policy by which events were judged is still in force."""
-        return self._message_filter.is_current(self._store, settings)
 
     def record(self, events: Iterator[Event], record: Record) -> bool:
         """Give the recorder those events of a record that the policy allows, and update the checkpoint.
@@ -92,7 +86,7 @@ class EventFilter:
             facts.cwd, *self.workspace[1:]
         ):
             return True
-        workspace_folders.save_excluded_checkout(self._agent, facts, self._policy)
+        workspace_folders.save_excluded_checkout(self._agent, facts, message_filter.present)
         return False
 
     def _admit_message(self, message: ParsedMessage, start: int, end: int, now_in: str) -> bool:
@@ -157,7 +151,7 @@ class EventFilter:
         for folder in folders:
             if folder not in self._checked_folders:
                 remote = facts.remote if folder == facts.cwd else None
-                where = projects.inspect_folder(self._config, to_storable(folder), remote)
+                where = self._paths.inspect_folder(to_storable(folder), remote)
                 projects.require_known_privacy(self._store, where)
                 self._checked_folders.add(folder)
 

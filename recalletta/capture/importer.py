@@ -1,30 +1,24 @@
-"""The work of `recalletta import`: reads the agents' own folders, or named files and folders."""
+"""Lists and reads the files of an import: in the agents' own folders, or in named paths."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from recalletta import agents, config, files, git, mounts
+from recalletta import agents, files, mounts
 from recalletta.agents import records
-from recalletta.agents.base import Agent
-from recalletta.capture import discovery, export_file, pauses, refresh_derived
+from recalletta.capture import discovery, export_file
+from recalletta.capture.discovery import Job
+from recalletta.capture.import_workers import ImportWorkers
 from recalletta.capture.ingest import Ingest
-from recalletta.capture.previews import read_first_folder
 from recalletta.errors import ImportPaused, RecallettaError
 from recalletta.model import Json
-from recalletta.search.index import Index, Progress
-from recalletta.store import redaction, transcript_offsets
+from recalletta.store import transcript_offsets
 from recalletta.store.database import Store
-from recalletta.store.projects import inheritance
 from recalletta.text import plural, to_storable
 
 _SUFFIXES = (".jsonl", ".json", ".jsonl.zst")
 _ASSUMED_SESSION_BYTES = 2**17  # the size assumed, for the progress bar, of a session in a database
-
-Job = tuple[Agent | None, str, int]  # a file's agent (None for an export), path and size
-Bars = Callable[[str], AbstractContextManager[Progress]]  # shows the progress of a named stage
 
 
 @dataclass
@@ -36,6 +30,7 @@ class ImportSummary:
     knowledge: int = 0
     withheld: int = 0  # skipped files; the fields are the keys of `import --json`
     failed: int = 0
+    remaining: int = 0  # files that `init` has left to the daemon
     proposed: int = 0  # new candidate rules
     candidates: int = 0  # all that wait for the user
     sessions: set[str] = field(default_factory=set)
@@ -47,58 +42,14 @@ class ImportSummary:
             self.problems.append({"path": to_storable(path), "problem": problem})
 
 
-def import_history(named: Sequence[Path], bars: Bars, project: Path | None = None) -> ImportSummary:
-    """Import and index the named paths, or with none every agent's own folders. Return the counts.
-
-    With `project`, only sessions that began in that folder or its worktrees are read. With neither,
-    a pause of the whole past is lifted first. New redaction patterns are also applied to stored
-    text. `bars` shows progress. Raise `RecallettaError` if capture is paused or a named path is
-    unusable.
-    """
-    config.load()  # report broken settings before the slow search for files
-    summary = ImportSummary()
-
-    def read(store: Store, jobs: list[Job]) -> None:
-        """Read the jobs that belong to the project, showing a progress bar."""
-        if project:
-            jobs = [job for job in jobs if _began_in(project, job)]
-        total = sum(size for _, _, size in jobs)
-        with bars("Reading") as progress:
-            run_jobs(store, jobs, summary, lambda done: progress(done, total))
-
-    with Store() as store:
-        inheritance.refresh(store)
-        # Redact now: later it would also go over everything that is about to be read.
-        redaction.redact_stored_text(store, redaction.load(store, config.load()))
-        if not (named or project):
-            pauses.unpause_the_past(store)
-        read(store, list_jobs(store, named))
-        if not named and (jobs := list_project_jobs(store, ".")):
-            read(store, jobs)
-        with bars("Indexing") as progress:
-            refresh_derived.refresh(
-                store, config.load(), Index(), refresh_derived.INDEX_WAIT_SECONDS, progress
-            )
-    return summary
-
-
-def _began_in(project: Path, job: Job) -> bool:
-    """Return whether a job is a transcript whose session began in the project or its worktrees."""
-    agent, path, _ = job
-    folder = read_first_folder(agent, path) if agent else ""
-    if not os.path.isabs(folder):
-        return False
-    roots = git.equivalent_folders(files.canonical(project))
-    places = git.equivalent_folders(files.canonical(folder))
-    return any(files.is_within(place, root) for place in places for root in roots)
-
-
-def list_jobs(store: Store, named: Sequence[Path]) -> list[Job]:
+def list_jobs(
+    store: Store, named: Sequence[Path], roots: Mapping[str, list[str]] | None = None
+) -> list[Job]:
     """Return a job for each export and unread transcript in the named paths.
 
     With no paths, return those that an older parser read, and the unread ones in the agents' own
-    roots, except roots inside projects. Raise `RecallettaError` for a named path that holds no
-    transcript or export.
+    roots, except roots inside projects. `roots` stands in, by agent, for those that our
+    environment gives. Raise `RecallettaError` for a named path that holds no transcript or export.
     """
     if named:
         return [job for path in named for job in _find_jobs_in(store, path)]
@@ -107,7 +58,10 @@ def list_jobs(store: Store, named: Sequence[Path]) -> list[Job]:
         for agent in agents.AGENTS.values()
         if not agent.transcripts.root_in_projects
         for found in discovery.find_changed(
-            store, agent, discovery.list_all_roots(store, agent), importing=True
+            store,
+            agent,
+            discovery.list_all_roots(store, agent, (roots or {}).get(agent.name)),
+            importing=True,
         )
     ]
     # What is stored goes first, so that new forks are compared with its present form.
@@ -191,13 +145,19 @@ def _find_jobs_in(store: Store, path: Path) -> Iterator[Job]:
 
 
 def run_jobs(
-    store: Store, jobs: Sequence[Job], summary: ImportSummary, progress: Callable[[int], None]
+    store: Store,
+    jobs: Sequence[Job],
+    summary: ImportSummary,
+    progress: Callable[[int], None],
+    workers: ImportWorkers | None = None,
+    should_continue: Callable[[], bool] = lambda: True,
 ) -> None:
     """Read the jobs' transcripts and exports into the store, and report the bytes done to
     `progress`.
 
-    `summary` is updated after each file, so that it is right after an interruption. Raise
-    `RecallettaError` if capture is paused, and `ImportPaused` if a pause begins meanwhile.
+    `summary` is updated after each file, so that it is right after an interruption. After each
+    commit, `should_continue` may stop the reading by returning False. Raise `RecallettaError` if
+    capture is paused, and `ImportPaused` if a pause begins meanwhile.
     """
     ingest = Ingest(store, importing=True)
     done = 0
@@ -205,15 +165,18 @@ def run_jobs(
         raise RecallettaError(
             "Capture is paused, so nothing was imported.", fix="recalletta unpause"
         )
-    for agent, path, size in jobs:
+    workers = workers or ImportWorkers()
+    early = workers.iter_early_batches(jobs)
+    for (agent, path, size), batches in zip(jobs, early, strict=False):
 
         def advance(offset: int, done: int = done, size: int = size) -> bool:
-            """Report the progress at an offset of this file. Always return True, to read on."""
+            """Report the progress at an offset of this file. Return whether to read on."""
             progress(done + min(offset, size))
-            return True
+            workers.follow_with_index(done + min(offset, size))
+            return should_continue()
 
         if agent:
-            outcome = ingest.read(agent, path, advance)
+            outcome = ingest.read(agent, path, advance, batches)
             if ingest.policy.paused:
                 raise ImportPaused
             summary.sessions.update(outcome.messages)
@@ -221,6 +184,8 @@ def run_jobs(
             summary.withheld += outcome.skipped
             summary.failed += outcome.failed
             summary.add_problem(path, outcome.problem)
+            if outcome.unfinished:
+                return
         else:
             received, skipped = export_file.import_export(store, Path(path), advance)
             summary.sessions.update(received.sessions)
@@ -231,5 +196,6 @@ def run_jobs(
                 path, f"{plural(skipped, 'line')} not understood" if skipped else None
             )
         summary.files += 1
-        advance(size)
+        if not advance(size):
+            return
         done += size

@@ -7,34 +7,27 @@ safe to run at any time, from any process, and to kill at any point.
 import logging
 import sqlite3
 from collections import Counter
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
-from pathlib import Path
 
 from recalletta import config, times
 from recalletta.agents.base import Agent
-from recalletta.agents.records import Record
-from recalletta.agents.transcripts import TranscriptStatus
 from recalletta.capture import discovery, pauses, previews
 from recalletta.capture.batch_writer import BatchWriter
-from recalletta.capture.checkpoint import (
-    encode_checkpoint,
-    hash_sample,
-    load_checkpoint,
-    mark_skipped,
-    parse_record,
-)
-from recalletta.capture.event_filter import EventFilter
+from recalletta.capture.checkpoint import mark_skipped
 from recalletta.capture.recorder import Recorder
 from recalletta.capture.tool_paths import PathLookups
+from recalletta.capture.transcript_reader import CaptureSettings, ReadBatch, TranscriptReader
 from recalletta.errors import RecallettaError, UnknownFolderPrivacy
-from recalletta.store import redaction, transcript_offsets, transcript_roots
+from recalletta.store import query_log, redaction, transcript_offsets, transcript_roots
 from recalletta.store.database import Store
-from recalletta.text import one_line, plural, to_storable
+from recalletta.store.privacy.policy import Policy
+from recalletta.store.query_log import QueryLog
+from recalletta.text import one_line, to_storable
 
-_BATCH_CHARACTERS = 2_000_000
-_BATCH_BYTES = 8 * 2**20
+# A batch that another process read, and what that process looked up in the store to make it.
+EarlyBatch = tuple[ReadBatch, QueryLog]
 
 log = logging.getLogger(__name__)
 log.addHandler(logging.NullHandler())  # where there is no log, as in a hook, nothing goes to stderr
@@ -55,6 +48,22 @@ class _SettingsChanged(Exception):
     """Raised if the settings, the policy or the redactor changed while a batch was being read."""
 
 
+class _StoreChanged(Exception):
+    """Raised if an early batch depends on something that has been stored since, such as a parent."""
+
+
+def load_settings(store: Store) -> CaptureSettings:
+    """Return the present settings, privacy policy and redactor, with an empty cache of paths.
+
+    A change of policy is recorded in the store.
+    """
+    settings = config.load()
+    policy = pauses.sync_periods(store, settings)
+    return CaptureSettings(
+        settings, policy, redaction.load(store, settings), PathLookups(store, settings)
+    )
+
+
 class Ingest:
     """Reads transcripts into the store, under the settings that were in force when it was made.
 
@@ -68,37 +77,43 @@ class Ingest:
         With `importing`, transcripts from before their root was watched are read too.
         """
         self.store, self.importing = store, importing
-        self._load_settings()
+        self._settings = load_settings(store)
 
-    def _load_settings(self) -> None:
-        """Load the present settings, privacy policy and redactor, and empty the cache of path
-        lookups.
-
-        A change of policy is recorded in the store.
-        """
-        self.config = config.load()
-        self.policy = pauses.sync_periods(self.store, self.config)
-        self.redaction = redaction.load(self.store, self.config)
-        self.paths = PathLookups(self.store, self.config)
+    @property
+    def policy(self) -> Policy:
+        """Return the privacy policy under which transcripts are read."""
+        return self._settings.policy
 
     def read(
-        self, agent: Agent, path: str, should_continue: Callable[[int], bool] = lambda _: True
+        self,
+        agent: Agent,
+        path: str,
+        should_continue: Callable[[int], bool] = lambda _: True,
+        early: Iterable[EarlyBatch] = (),
     ) -> IngestResult:
         """Redact and store a transcript's new messages, and return what was done. Read nothing
         during a pause.
 
         A broken file is saved and reported as a problem, a missing one is ignored, and an error of
         the store is raised. After each batch but the last, `should_continue` gets the offset, and
-        stops the reading by returning False.
+        stops the reading by returning False. The `early` batches are stored in place of reading,
+        for as long as reading now would give the same.
         """
         outcome = IngestResult(skipped=self.policy.paused)
+        self._settings.paths.forget_projects()  # one may be made private during a long import
         while not outcome.skipped:
-            row = transcript_offsets.get(self.store, path, agent.name)
             try:
-                if status := agent.transcripts.status(path):
-                    _TranscriptReader(self, agent, row, status, outcome).run(should_continue)
+                batches = self._iter_batches(agent, path, early)
+                early = ()
+                for batch, queries in batches:
+                    self._commit(agent, batch, queries, outcome)
+                    if not (batch.is_last or should_continue(batch.checkpoint.offset)):
+                        outcome.unfinished = True
+                        break
+            except _StoreChanged:
+                continue
             except _SettingsChanged:
-                self._load_settings()
+                self._settings = load_settings(self.store)
                 outcome.skipped = self.policy.paused
                 continue
             except FileNotFoundError:
@@ -109,6 +124,81 @@ class Ingest:
                 self._record_failure(agent, path, error, outcome)
             break
         return outcome
+
+    def _iter_batches(
+        self, agent: Agent, path: str, early: Iterable[EarlyBatch]
+    ) -> Iterator[EarlyBatch]:
+        """Yield the `early` batches, and unless they reach the end, those of the unread records.
+
+        A transcript that is left for `import` gives one empty batch.
+        """
+        for batch, queries in early:
+            yield batch, queries
+            if batch.is_last:
+                return
+        if not (status := agent.transcripts.status(path)):
+            return
+        reader = TranscriptReader(self.store, self._settings, agent, path, status)
+        if self.importing or not previews.is_unchanged_history(
+            self.store, agent, path, status.size
+        ):
+            yield from ((batch, []) for batch in reader.read_batches())
+        else:
+            yield reader.make_empty_batch(), []
+
+    def _commit(
+        self, agent: Agent, batch: ReadBatch, queries: QueryLog, outcome: IngestResult
+    ) -> None:
+        """Store a batch and its checkpoint in one transaction, and add the counts to `outcome`.
+
+        The transcript stops being history, and the agent's time of last capture is updated. For an
+        empty batch, the transcript and its session are saved as skipped instead. Raise, storing
+        nothing, if the settings or the results of the `queries` have changed.
+        """
+        store, settings, row = self.store, self._settings, batch.row
+        recorder = Recorder(store, settings.paths, settings.redaction, agent, batch.checkpoint)
+        writer = BatchWriter(
+            store, settings.config, agent, batch.checkpoint, recorder, batch.is_from_start
+        )
+        with store.transaction():
+            if not self._has_present_settings(batch):
+                raise _SettingsChanged
+            if not query_log.is_current(store, queries):
+                raise _StoreChanged
+            if batch.messages is None:
+                row = transcript_offsets.get(store, row.path, agent.name)
+                mark_skipped(row, agent, batch.file_status)
+                row.problem = None
+                transcript_offsets.save(store, row)
+                writer.record_skipped_session()
+                written = {}
+            else:
+                key = transcript_offsets.save(store, row)
+                written = writer.write(batch.messages, key, batch.other_folders)
+                if batch.retracts_stale:
+                    writer.retract_stale_messages(key)
+                name = discovery.get_stable_name(agent, row.path)
+                transcript_roots.remove_from_history(store, name)
+            if written:
+                transcript_offsets.CAPTURED_AT[agent.name].set(store, times.now())
+        outcome.messages.update(written)
+        outcome.skipped, outcome.problem = batch.messages is None, row.problem
+
+    def _has_present_settings(self, batch: ReadBatch) -> bool:
+        """Return whether a batch was read, and would be written, under the present settings.
+
+        It may have been read before a pause, an exclusion or a new redaction pattern.
+        """
+        try:
+            present = config.load()
+        except RecallettaError:  # no fault of this transcript's: the next load reports it
+            return False
+        level = redaction.current_level(self.store)
+        return (
+            present == batch.config == self._settings.config
+            and level == batch.redaction_level == self._settings.redaction.level
+            and batch.message_filter.is_current(self.store, present)
+        )
 
     def _record_failure(
         self, agent: Agent, path: str, error: Exception, outcome: IngestResult
@@ -135,159 +225,3 @@ class Ingest:
                 if status := agent.transcripts.status(path):
                     mark_skipped(row, agent, status)
         transcript_offsets.save(self.store, row)
-
-
-class _TranscriptReader:
-    """Reads one transcript once, from its checkpoint to its end."""
-
-    def __init__(
-        self,
-        ingest: Ingest,
-        agent: Agent,
-        row: transcript_offsets.TranscriptRow,
-        file_status: TranscriptStatus,
-        result: IngestResult,
-    ) -> None:
-        """Load the checkpoint, and build the parser, privacy filter, recorder and writer. Nothing is
-        stored until `run`.
-
-        `row` is the store's record of how far the transcript was read, `file_status` is the file's
-        present size and time, and `result` is filled in by `run`.
-        """
-        self._ingest, self._store, self._agent = ingest, ingest.store, agent
-        self._row, self._file_status, self._result = row, file_status, result
-        self._path = Path(row.path)
-        self._is_document = agent.transcripts.is_document(self._path)
-        self._checkpoint = checkpoint = load_checkpoint(row, agent, file_status)
-        self._parser = agent.transcripts.parser(self._path, checkpoint.facts, checkpoint.memory)
-        self._recorder = Recorder(self._store, ingest.config, ingest.redaction, agent, checkpoint)
-        self._stable_name = discovery.get_stable_name(agent, row.path)
-        self._filter = EventFilter(
-            self._store,
-            ingest.config,
-            ingest.policy,
-            ingest.paths,
-            agent,
-            row.path,
-            file_status.modified,
-            checkpoint,
-            self._recorder,
-        )
-        self._writer = BatchWriter(self._store, ingest.config, agent, checkpoint, self._recorder)
-
-    def run(self, should_continue: Callable[[int], bool]) -> None:
-        """Parse the records after the checkpoint, commit their messages in batches, and fill in the
-        result.
-
-        The transcript is saved as skipped instead if it is left for `import`, or the settings
-        refuse its session. After each batch but the last, `should_continue` gets the offset, and
-        False stops the reading. Raise `_SettingsChanged` if the settings change meanwhile.
-        """
-        if not self._ingest.importing and previews.is_unchanged_history(
-            self._store, self._agent, self._row.path, self._file_status.size
-        ):
-            return self._skip_transcript()
-        checkpoint, parser = self._checkpoint, self._parser
-        counts_bytes = not self._agent.transcripts.shares_files
-        committed = checkpoint.offset
-        record = Record(checkpoint.offset, checkpoint.offset, None)
-        for record in self._agent.transcripts.records(self._path, checkpoint.offset):
-            if not self._filter.record(parse_record(parser, record, checkpoint), record):
-                return self._skip_transcript()
-            checkpoint.offset = record.end
-            full = self._recorder.batch.characters > _BATCH_CHARACTERS
-            far = counts_bytes and checkpoint.offset - committed > _BATCH_BYTES
-            if (full or far) and not self._is_document and not parser.has_buffered_messages:
-                self._commit(finished=False)
-                committed = checkpoint.offset
-                if not should_continue(checkpoint.offset):
-                    self._result.unfinished = True
-                    return None
-        if not self._filter.record(parser.flush(), record):
-            return self._skip_transcript()
-        return self._commit(finished=True)
-
-    @contextmanager
-    def _transaction(self) -> Iterator[None]:
-        """Open a transaction, and raise `_SettingsChanged` if the settings are not those of the reading.
-
-        The batch may have been written after a pause, an exclusion or a new redaction pattern.
-        """
-        store, ingest = self._store, self._ingest
-        with store.transaction():
-            try:
-                settings = config.load()
-            except RecallettaError:  # no fault of this transcript's: the next load reports it
-                raise _SettingsChanged from None
-            is_same = (
-                settings == ingest.config
-                and redaction.current_level(store) == ingest.redaction.level
-            )
-            if not (is_same and self._filter.is_current(settings)):
-                raise _SettingsChanged
-            yield
-
-    def _skip_transcript(self) -> None:
-        """Save the transcript and its session as skipped, with no problem, and say so in the result.
-
-        The batch is not stored.
-        """
-        row = transcript_offsets.get(self._store, self._row.path, self._agent.name)
-        mark_skipped(row, self._agent, self._file_status)
-        row.problem = None
-        with self._transaction():
-            transcript_offsets.save(self._store, row)
-            self._writer.record_skipped_session()
-        self._result.skipped = True
-
-    def _commit(self, *, finished: bool) -> None:
-        """Store the batch and the new checkpoint in one transaction, and add the counts to the
-        result.
-
-        The transcript stops being history, and the agent's time of last capture is updated. Only
-        when `finished` does the file count as read; a new parser then also retracts what only the
-        old one found. Raise `_SettingsChanged`, storing nothing, if the settings have changed.
-        """
-        store, row, checkpoint = self._store, self._row, self._checkpoint
-        retracts_stale = finished and checkpoint.sweep
-        former = checkpoint.former
-        if finished:
-            checkpoint.sweep = False
-            checkpoint.former = None
-        checkpoint.inode = self._file_status.inode
-        checkpoint.sample = hash_sample(self._agent, self._path, checkpoint.offset)
-        if checkpoint.facts.branch:
-            checkpoint.facts.branch = self._ingest.redaction.text(checkpoint.facts.branch)
-        row.size = self._file_status.size if finished else -1
-        row.modified = self._file_status.modified
-        row.parser = self._agent.transcripts.parser_version
-        row.skipped = False
-        row.problem = self._describe_problem() if finished else None
-        row.checkpoint = encode_checkpoint(checkpoint)
-        checkpoint.former = former  # the last batch is still part of the rereading
-        with self._transaction():
-            key = transcript_offsets.save(store, row)
-            other_folders = self._filter.workspace[1:] if checkpoint.entries else []
-            written = self._writer.write(self._recorder.take_batch(), key, other_folders)
-            if retracts_stale:
-                self._writer.retract_stale_messages(key)
-            transcript_roots.remove_from_history(store, self._stable_name)
-            if written:
-                transcript_offsets.CAPTURED_AT[self._agent.name].set(store, times.now())
-        self._result.messages.update(written)
-        self._result.problem = row.problem
-
-    def _describe_problem(self) -> str | None:
-        """Return a warning about records not understood, or None.
-
-        A file that has only bookkeeping records holds no conversation, and gets no warning.
-        """
-        checkpoint = self._checkpoint
-        skipped = (
-            f"{plural(checkpoint.skipped, 'record')} not understood" if checkpoint.skipped else None
-        )
-        is_understood = checkpoint.offset and not skipped
-        has_messages = checkpoint.entries or checkpoint.facts.has_import
-        if self._file_status.size and not (has_messages or is_understood):
-            return "no messages found" + (f"; {skipped}" if skipped else "")
-        return skipped

@@ -27,7 +27,7 @@ class MessageFilter:
         `present` is the policy now in force.
         """
         self._periods = pause_periods.list_ended(store, transcript_name)
-        self._present = present
+        self.present = present
         self._policies = {present, *(period.policy for period in self._periods)}
         # True if capture was never restricted, which is the usual case.
         self.is_unrestricted = present == _UNRESTRICTED and not self._periods
@@ -37,7 +37,7 @@ class MessageFilter:
         """Return False if a period has begun or ended since the filter was made, if only by expiring."""
         ended = pause_periods.count_ended(store)
         is_same = (
-            policy.load(store, settings) == pause_periods.get_open(store).policy == self._present
+            policy.load(store, settings) == pause_periods.get_open(store).policy == self.present
         )
         return is_same and ended == len(self._periods)
 
@@ -51,7 +51,7 @@ class MessageFilter:
 
     def allows_now(self, *folders: str) -> bool:
         """Return whether the present policy allows capture in all these folders."""
-        return self._allows(self._present, folders)
+        return self._allows(self.present, folders)
 
     def allowed_when_written(self, at: int | None, end: int, *folders: str) -> bool:
         """Return whether the past policies allowed these folders for a message at time `at` that
@@ -72,9 +72,7 @@ class MessageFilter:
         offset `end`.
         """
         return [
-            rules
-            for rules in (self._present, *self._list_past_policies(at, end))
-            if rules.has_lists
+            rules for rules in (self.present, *self._list_past_policies(at, end)) if rules.has_lists
         ]
 
     def _list_past_policies(self, at: int | None, end: int) -> list[Policy]:

@@ -1,7 +1,9 @@
 """Answers questions about a transcript by parsing it, without storing anything."""
 
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from recalletta.agents.base import Agent
 from recalletta.agents.parser import Event, ParsedMessage
@@ -11,10 +13,17 @@ from recalletta.capture.checkpoint import (
     Checkpoint,
     parse_record,
 )
-from recalletta.errors import RecallettaError
 from recalletta.model import ASIDE_TYPES
 from recalletta.store import transcript_roots
 from recalletta.store.database import Store
+
+
+class Opening(NamedTuple):
+    """What the start of a transcript tells of its session."""
+
+    folder: str  # in which it began, or ""
+    modified: int  # the file's time, in nanoseconds
+    links: list[str]  # it shares one of these with its parent, its forks and its other files
 
 
 def is_unchanged_history(store: Store, agent: Agent, path: str, present_size: int) -> bool:
@@ -35,25 +44,41 @@ def is_unchanged_history(store: Store, agent: Agent, path: str, present_size: in
     return not any(_is_turn_after(event, end, size) for event in parser.flush())
 
 
-def read_first_folder(agent: Agent, path: str) -> str:
-    """Return the folder in which a transcript's session began, or "" if it names none."""
+def read_opening(agent: Agent, path: str) -> Opening:
+    """Return what a transcript says up to its first turn and its folder, as far as it can be read."""
     scratch = Checkpoint()
-    parser = agent.transcripts.parser(Path(path), scratch.facts, scratch.memory)
-    with suppress(OSError, RecallettaError):
+    facts, modified, first_key = scratch.facts, 0, ""
+    with suppress(Exception):  # the ingest reports a file that cannot be read
+        modified = status.modified if (status := agent.transcripts.status(path)) else 0
+        parser = agent.transcripts.parser(Path(path), facts, scratch.memory)
         for record in agent.transcripts.records(Path(path), 0):
-            list(parse_record(parser, record, scratch))
-            if scratch.facts.cwd:
+            first_key = _find_first_key(parse_record(parser, record, scratch), first_key)
+            if first_key and facts.cwd:
                 break
-    return scratch.facts.cwd
+        else:
+            first_key = _find_first_key(parser.flush(), first_key)
+    links = [*filter(None, (facts.session_id, facts.parent, facts.planned_in))]
+    if first_key and agent.transcripts.forks_by_copying:
+        links.append(first_key)
+    return Opening(facts.cwd, modified, [f"{agent.name} {link}" for link in links])
+
+
+def _find_first_key(events: Iterable[Event], known: str) -> str:
+    """Consume the events, and return the `known` key, or else their first turn's key and time."""
+    keys = [f"{e.key} {e.at}" for e in events if isinstance(e, ParsedMessage) and _is_turn(e)]
+    return known or next(iter(keys), "")
+
+
+def _is_turn(message: ParsedMessage) -> bool:
+    """Return whether a message continues the conversation, unlike a name or a count of tokens."""
+    return not (message.amends or message.usage or message.type in ASIDE_TYPES)
 
 
 def _is_turn_after(event: Event, end: int, offset: int) -> bool:
     """Return whether an event continues the conversation, and was written after a file offset.
 
-    A name or a count of tokens continues nothing. `end` is the end of the record that yielded it.
+    `end` is the end of the record that yielded it.
     """
-    if not isinstance(event, ParsedMessage):
-        return False
-    if event.amends or event.usage or event.type in ASIDE_TYPES:
+    if not (isinstance(event, ParsedMessage) and _is_turn(event)):
         return False
     return (event.buffered_from[1] if event.buffered_from else end) > offset

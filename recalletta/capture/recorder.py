@@ -14,7 +14,7 @@ from recalletta.capture.checkpoint import Checkpoint
 from recalletta.capture.fork_copies import CopyFinder
 from recalletta.capture.older_messages import OlderMessages
 from recalletta.capture.session_ids import SessionIds
-from recalletta.config import Config
+from recalletta.capture.tool_paths import PathLookups
 from recalletta.model import Message, Usage, stable_id
 from recalletta.privacy_gaps import FORGOTTEN_MARK, Gap
 from recalletta.store import (
@@ -53,7 +53,7 @@ class Recorder:
     def __init__(
         self,
         store: Store,
-        config: Config,
+        lookups: PathLookups,
         redaction: Redaction,
         agent: Agent,
         checkpoint: Checkpoint,
@@ -61,7 +61,7 @@ class Recorder:
         """Begin an empty batch for one transcript, whose session is described by the facts in
         `checkpoint`.
         """
-        self._config, self._redaction = config, redaction
+        self.lookups, self._redaction = lookups, redaction
         self._agent, self._checkpoint, self._facts = agent, checkpoint, checkpoint.facts
         self._place: projects.WorkingFolder | None = None
         self.ids = SessionIds(store, redaction, agent, checkpoint.facts)
@@ -77,7 +77,7 @@ class Recorder:
 
     def locate_project(self) -> projects.WorkingFolder:
         """Return the repository or folder in which the session began, looking it up only once."""
-        self._place = self._place or session_project.locate(self._config, self._facts)
+        self._place = self._place or session_project.locate(self.lookups, self._facts)
         return self._place
 
     def take_batch(self) -> MessageBatch:

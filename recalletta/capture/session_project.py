@@ -10,6 +10,7 @@ from msgspec import structs
 from recalletta import git
 from recalletta.agents.parser import SessionFacts
 from recalletta.capture import removed_worktrees
+from recalletta.capture.tool_paths import PathLookups
 from recalletta.config import Config
 from recalletta.git import ancestry
 from recalletta.model import LocalOnly, Project, Session, stable_id
@@ -20,25 +21,27 @@ from recalletta.store.projects import WorkingFolder, inheritance, local_only_has
 from recalletta.text import to_storable
 
 
-def locate(config: Config, facts: SessionFacts) -> WorkingFolder:
+def locate(lookups: PathLookups, facts: SessionFacts) -> WorkingFolder:
     """Return the folder in which a session began, with the root that its file names are relative to.
 
     A removed worktree inside a repository is its own root, and has no checkout to ask for a commit.
     """
-    where = projects.inspect_folder(config, to_storable(facts.cwd), facts.remote)
+    where = lookups.inspect_folder(to_storable(facts.cwd), facts.remote)
     if where.checkout and (root := removed_worktrees.find_nested_root(where.folder, where.root)):
         return replace(where, root=root, checkout=None)
     return where
 
 
-def register(store: Store, config: Config, facts: SessionFacts, has_other_folders: bool) -> Project:
+def register(
+    store: Store, config: Config, lookups: PathLookups, facts: SessionFacts, has_other_folders: bool
+) -> Project:
     """Return the project of a new session, creating it if needed.
 
     A new project is local-only if the folder may be a removed worktree of a private or excluded
     one, unless the session `has_other_folders` by which its privacy is judged. A repository's first
     session also merges the projects of its removed worktrees into its own.
     """
-    where = projects.inspect_folder(config, to_storable(facts.cwd), facts.remote)
+    where = lookups.inspect_folder(to_storable(facts.cwd), facts.remote)
     is_guarded = _is_guarded(store, config)
     if not (is_guarded and has_other_folders):
         if project := _join_repository(store, config, where, facts.branch, facts.commit):

@@ -16,7 +16,7 @@ from recalletta.path_resolution import is_macos_protected
 from recalletta.store.database import Store
 from recalletta.store.privacy import visibility
 from recalletta.store.privacy.policy import PathForms, Policy
-from recalletta.store.projects import inheritance, local_folders
+from recalletta.store.projects import inheritance, inspect_folder, local_folders
 from recalletta.text import strip_terminal_escapes, to_storable
 
 _MAX_PATHS = 4000  # of one call or result
@@ -43,8 +43,8 @@ class PathLookups:
     """Caches, for one round of ingest, where paths lead and what the policy says about them."""
 
     def __init__(self, store: Store, config: Config) -> None:
-        """Create the empty caches: of resolved paths, policy verdicts, projects, wildcards and dead
-        mounts.
+        """Create the empty caches: of resolved paths, policy verdicts, projects, wildcards, dead
+        mounts and checkouts.
         """
         self._store = store
         self.allows_file, self.excludes = cache(Policy.allows_file), cache(Policy.excludes)
@@ -52,6 +52,13 @@ class PathLookups:
         self.project_of_folder = cache(partial(visibility.project_for_path, store, config))
         self.expand, self.exists = cache(_expand_wildcards), cache(_exists_safely)
         self._is_dead = cache(mounts.find_dead_mount)
+        self.inspect_folder = cache(partial(inspect_folder, config))
+
+    def forget_projects(self) -> None:
+        """Drop what was cached from the store, and keep what was cached from the disk."""
+        self.project_of_folder.cache_clear()
+        for name in ("has_private_project", "private_folders"):
+            vars(self).pop(name, None)
 
     @cached_property
     def has_private_project(self) -> bool:

@@ -11,12 +11,11 @@ from typing import Annotated, BinaryIO
 import typer
 
 from recalletta import config, files
-from recalletta.actions import daemon_control, rule_proposals
+from recalletta.actions import daemon_control, history_import
 from recalletta.capture import export_file, importer
 from recalletta.cli import invoker, options, output, pin_proposals
 from recalletta.cli.options import AsJson, ProjectName
 from recalletta.errors import RecallettaError, UsageError
-from recalletta.history import setback_scan
 from recalletta.model import SHORT_ID_LENGTH
 from recalletta.store import redaction, sessions
 from recalletta.store.database import Store
@@ -68,23 +67,16 @@ def _would_change_rules(paths: list[Path]) -> bool:
     return any(export_file.changes_rules(Path(path)) for agent, path, _ in jobs if agent is None)
 
 
-def run_import(paths: list[Path], project: Path | None = None) -> importer.ImportSummary:
+def run_import(
+    paths: list[Path], project: Path | None = None, first: Path | None = None
+) -> importer.ImportSummary:
     """Import these paths, or with none all agents' history, and return the totals.
 
-    With `project`, only the sessions in that folder are imported. Progress and problems go to
-    stderr. Imported rules are reconciled with the stored ones, candidates are proposed from the new
-    prompts, and the daemon is woken even after an error.
+    `project` and `first` are as in `history_import.import_history`. Progress and problems go to
+    stderr, and the daemon is woken even after an error.
     """
     try:
-        summary = importer.import_history(paths, output.show_progress, project)
-        with Store() as store:
-            setback_scan.update(store)
-        if summary.knowledge:
-            from recalletta.rules import conflicts
-
-            with Store() as store:
-                conflicts.reconcile_pulled(store)
-        summary.proposed, summary.candidates = rule_proposals.propose_rules()
+        summary = history_import.import_history(paths, output.show_progress, project, first)
     except KeyboardInterrupt:
         output.print_stderr(
             "Interrupted. What was read is kept; run `recalletta import` to carry on."
@@ -107,8 +99,11 @@ def describe_import(summary: importer.ImportSummary) -> str:
         parts.append(f"Imported {counts} from {plural(summary.files, 'file')}.")
     if summary.knowledge:
         parts.append(f"Restored {plural(summary.knowledge, 'change')} to rules, entries and pins.")
-    if not parts:
+    if not (parts or summary.remaining):
         parts.append("Nothing new to import.")
+    if summary.remaining:
+        more = plural(summary.remaining, "more file follows", "more files follow")
+        parts.append(f"{more} in the background: see `recalletta status`.")
     if summary.withheld:
         parts.append(f"Left out {plural(summary.withheld, 'excluded file')}.")
     if summary.failed:

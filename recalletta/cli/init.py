@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from recalletta import files, git, paths
+from recalletta import files, paths
 from recalletta.actions import install
 from recalletta.actions.install import Installation, InstallOptions
 from recalletta.actions.uninstall import Uninstallation
@@ -124,8 +124,7 @@ def init(
 
 def find_project_root() -> Path:
     """Return the root of the repository around the working folder, or else that folder."""
-    checkout = git.find_checkout(files.canonical(options.get_cwd()))
-    return Path(checkout.root if checkout else options.get_cwd())
+    return install.find_project_root(Path(options.get_cwd()))
 
 
 def _install(
@@ -145,7 +144,7 @@ def _install(
     job = Installation(install_options)
     _confirm_plan(request, job.build_plan(), f"To set up {job.agent_names}", job.list_steps())
     result = job.apply(
-        Path(options.get_cwd()), lambda: import_export.run_import([], request.project)
+        Path(options.get_cwd()), lambda first: import_export.run_import([], request.project, first)
     )
 
     data: Json = {"agents": result.agents, "imported": None, "monitor": None}
@@ -154,6 +153,7 @@ def _install(
     if summary := result.imported:
         data["imported"] = {"sessions": len(summary.sessions), "messages": summary.messages}
         data["imported"] |= {"proposed": summary.proposed, "candidates": summary.candidates}
+        data["imported"]["remaining"] = summary.remaining
         rows.append(("History", import_export.describe_import(summary)))
         rows += (("Rules", line) for line in import_export.describe_candidates(summary))
     if result.pid is not None:

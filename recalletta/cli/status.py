@@ -30,8 +30,8 @@ def show_status(as_json: AsJson = False) -> None:
 
 
 def _format_rows(state: Json) -> list[tuple[str, str]]:
-    """Return the status table's rows: monitor, pause, agents, their processes, store, service and
-    sync.
+    """Return the status table's rows: monitor, pause, import, agents, their processes, store,
+    service and sync.
     """
     pid = state["daemon"]["pid"]
     watching = ", ".join(state["watching"]) or "no agent"
@@ -40,9 +40,12 @@ def _format_rows(state: Json) -> list[tuple[str, str]]:
         end = times.from_iso(state["paused_until"])
         until = f"{times.to_local(end):%Y-%m-%d %H:%M}" if end else "`recalletta unpause`"
         rows.append(("Paused", f"until {until}"))
+    if importing := state["importing"]:
+        how = "importing in the background" if pid and not state["paused"] else "import waits"
+        rows.append(("History", "{}: {read:,} of {total:,} transcripts".format(how, **importing)))
     for agent in state["agents"]:
         if agent["watched"] or agent["sessions"]:
-            rows.append((agent["name"], _describe_agent(agent)))
+            rows.append((agent["name"], _describe_agent(agent, bool(importing))))
     rows += (("Window", _describe_window(window)) for window in state["windows"][:_MAX_LISTED])
     store = state["store"]
     size = f"{store['bytes'] / 1e6:.1f} MB"
@@ -80,14 +83,14 @@ def _describe_pull(pull: Json) -> str:
     return ", ".join(parts)
 
 
-def _describe_agent(agent: Json) -> str:
+def _describe_agent(agent: Json, is_importing: bool) -> str:
     """Return in words an agent's number of sessions, its last capture and its unimported history."""
     last = agent["last_captured_at"]
     parts = [
         plural(agent["sessions"], "session"),
         f"last captured {output.format_ago(last)}" if last else "nothing captured yet",
     ]
-    if agent["unimported"]:
+    if agent["unimported"] and not is_importing:
         parts.append(f"{plural(agent['unimported'], 'earlier one')} to `recalletta import`")
     return ", ".join(parts)
 

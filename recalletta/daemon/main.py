@@ -23,6 +23,7 @@ from recalletta.daemon.socket_server import SocketServer, Verb
 from recalletta.daemon.workers.capture import Capturer
 from recalletta.daemon.workers.digest import Digester
 from recalletta.daemon.workers.embeddings import Embedder
+from recalletta.daemon.workers.history import HistoryImporter
 from recalletta.daemon.workers.injection_log import InjectionLogger
 from recalletta.daemon.workers.mail import SessionWaker
 from recalletta.daemon.workers.maintenance import Maintainer
@@ -85,6 +86,7 @@ class Daemon:
             self.capturer.worker,
             self._indexer,
             self._digester.worker,
+            HistoryImporter(lambda: self._on_stored(())).worker,
             Embedder().worker,
             *self._maintainer.workers,
             self._waker.worker,

@@ -44,12 +44,17 @@ _LASTING = re.compile(
 )
 
 
+def may_be_reason(prompt: str) -> bool:
+    """Return whether a prompt is short, and is no quotation, command or code."""
+    return not (len(prompt) > _MAX_LENGTH or prompt.startswith((">", "/")) or "```" in prompt)
+
+
 def read_reason(prompt: str) -> str:
     """Return what the user said against a change, or "" if the prompt teaches nothing.
 
     Mere questions, talk of how to proceed, pasted text and answers to the agent teach nothing.
     """
-    if len(prompt) > _MAX_LENGTH or prompt.startswith((">", "/")) or "```" in prompt:
+    if not may_be_reason(prompt):
         return ""
     sentences = [part.strip() for part in _SENTENCE_END.split(prompt) if part.strip()]
     if not sentences or _is_question(sentences[-1]):

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from recalletta.history import objections, restores
+from recalletta.history import key_sentences, objections, restores
 from recalletta.history.edits import MIN_DISTINCTIVE_LENGTH, Edit
 from recalletta.history.key_sentences import find_terms
 from recalletta.store.message_positions import Positioned
@@ -128,9 +128,11 @@ def _find_by_user(earlier: list[_Turn], turn: _Turn, made: list[_Change]) -> Ite
     position, prompt = turn.request
     if not any(t.changes or t.refused or t.is_undone for t in earlier[-2:]):
         return
-    if not (reason := objections.read_reason(prompt.text)):
+    if not objections.may_be_reason(prompt.text):
         return
-    kind, candidates = _list_candidates(earlier, reason)
+    kind, candidates = _list_candidates(earlier, key_sentences.shorten(prompt.text))
+    if not (candidates and (reason := objections.read_reason(prompt.text))):  # the slower test
+        return
     by_path: dict[str, list[_Change]] = {}
     for change in candidates:
         if change.position >= position - REACH:

@@ -14,7 +14,7 @@ from recalletta.mcp.caller import Caller
 from recalletta.mcp.tool_declarations.tool import EVERY_PROJECT
 from recalletta.model import Project, stable_id
 from recalletta.search.index import Index, IndexNotWritable
-from recalletta.store import projects, sessions
+from recalletta.store import background_import, projects, sessions
 from recalletta.store.database import Store
 from recalletta.store.privacy import visibility
 from recalletta.store.sessions import Scope
@@ -76,6 +76,8 @@ class ToolContext:
 
     def update_index(self) -> bool:
         """Update the index. Return False if another process holds it, or the disk is full."""
+        if background_import.is_running():
+            return False
         try:
             return self.index.update(self.store, INDEX_WAIT_SECONDS)
         except IndexNotWritable:

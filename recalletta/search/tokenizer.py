@@ -10,6 +10,7 @@ from itertools import filterfalse
 from tantivy import Filter, TextAnalyzer, TextAnalyzerBuilder, Tokenizer
 
 _MAX_TERM_BYTES = 65  # a SHA-256 in hex still fits
+_ASCII = bytes(range(128))
 _UNSPACED = re.compile(  # Thai, Japanese, Chinese and Korean
     "[\u0e00-\u0e7f\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uac00-\ud7af\U00020000-\U0002fa1f]+"
 )
@@ -62,15 +63,13 @@ def prepare_text(text: str, *, as_query: bool = False) -> str:
             return f" {' '.join(pairs)} "
         return f" {' '.join([*pairs, *run[0]])} "
 
-    def normalise(line: str) -> str:
-        """Return a line in NFKC, without Greek and Cyrillic accents, and with unspaced runs split."""
-        line = _ACCENTED.sub(
-            lambda letter: UNACCENTED[letter[0]], unicodedata.normalize("NFKC", line)
-        )
-        return _UNSPACED.sub(to_bigrams, line)
-
-    # Most lines of a long output are ASCII.
-    return "\n".join(line if line.isascii() else normalise(line) for line in text.split("\n"))
+    if not unicodedata.is_normalized("NFKC", text):  # most lines of a long output are ASCII
+        text = "\n".join(unicodedata.normalize("NFKC", line) for line in text.split("\n"))
+    # The patterns are slow, so first try them on the few characters that can match.
+    rare = text.encode(errors="ignore").translate(None, _ASCII).decode()
+    if _ACCENTED.search(rare):
+        text = _ACCENTED.sub(lambda letter: UNACCENTED[letter[0]], text)
+    return _UNSPACED.sub(to_bigrams, text) if _UNSPACED.search(rare) else text
 
 
 def append_camel_case_parts(text: str) -> str:

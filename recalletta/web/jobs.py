@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from recalletta import config
-from recalletta.actions import daemon_control, install, rule_proposals
+from recalletta.actions import daemon_control, history_import, install
 from recalletta.capture import importer
 from recalletta.maintenance import dispatcher
 from recalletta.model import Json
@@ -108,12 +108,15 @@ class InstallJob:
         run.
         """
         try:
-            done = job.apply(Path.cwd(), lambda: importer.import_history([], self._track_progress))
-            rule_proposals.propose_rules()
+            done = job.apply(
+                Path.cwd(),
+                lambda first: history_import.import_history([], self._track_progress, first=first),
+            )
             imported = done.imported or importer.ImportSummary()
             outcome = {
                 "agents": done.agents,
                 "sessions": len(imported.sessions),
+                "remaining": imported.remaining,
                 "unread": len(imported.problems),
                 "pid": done.pid,
                 "todo": install.problems_to_json(done.plan) + install.todo_to_json(done.todo),

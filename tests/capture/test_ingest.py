@@ -8,7 +8,7 @@ import pytest
 from recalletta import agents
 from recalletta.agents import records
 from recalletta.agents.parser import ParsedMessage
-from recalletta.capture import discovery, ingest, recorder
+from recalletta.capture import discovery, ingest, recorder, transcript_reader
 from recalletta.store import transcript_offsets
 from tests.support.transcripts import WRITERS, Claude, Codex
 
@@ -147,7 +147,7 @@ def test_a_parser_fix_rereads_and_retracts(home, memory, monkeypatch):
 def test_an_interruption_keeps_what_was_committed_and_the_rerun_carries_on(
     home, memory, monkeypatch
 ):
-    monkeypatch.setattr(ingest, "_BATCH_BYTES", 1000)
+    monkeypatch.setattr(transcript_reader, "_BATCH_BYTES", 1000)
     session = Claude(home, home)
     for number in range(20):
         session.turn(f"prompt {number}", f"reply {number}")

@@ -6,7 +6,7 @@ from contextlib import nullcontext
 import pytest
 
 from recalletta import config
-from recalletta.capture import importer, ingest
+from recalletta.capture import importer, transcript_reader
 from recalletta.errors import RecallettaError
 from recalletta.model import stable_id
 from recalletta.store.privacy import workspaces
@@ -150,7 +150,7 @@ def break_the_settings(machine, session):
 def test_a_reading_under_way_obeys_a_change_at_once(
     change, stops, is_same_file, home, machine, memory, monkeypatch
 ):
-    monkeypatch.setattr(ingest, "_BATCH_BYTES", 1)
+    monkeypatch.setattr(transcript_reader, "_BATCH_BYTES", 1)
     first = Claude(home, home / "shop").turn("before", "one").turn("also before", "two")
     live = first if is_same_file else Claude(home, home / "shop").turn("before too", "three")
     changes = [change]

@@ -7,8 +7,9 @@ from contextlib import contextmanager, nullcontext
 import pytest
 
 from recalletta import agents, config
+from recalletta.actions import history_import
 from recalletta.agents.parser import ParsedMessage
-from recalletta.capture import discovery, importer
+from recalletta.capture import discovery
 from recalletta.capture.ingest import Ingest
 from recalletta.model import stable_id
 from recalletta.rules import from_prompts
@@ -50,7 +51,7 @@ def old_release():
 
 
 def import_all(*paths):
-    return importer.import_history(paths, lambda _: nullcontext(lambda *_: None))
+    return history_import.import_history(paths, lambda _: nullcontext(lambda *_: None))
 
 
 def work(transcript, word):
@@ -199,7 +200,9 @@ def test_a_folder_that_is_excluded_now_keeps_what_was_stored(memory, session, ho
     assert said(memory, session) == turn_of("basket")
 
 
-def test_a_reread_teaches_no_old_prompt_and_repeats_no_recent_one(memory, home):
+def test_a_reread_teaches_no_old_prompt_and_repeats_no_recent_one(memory, home, monkeypatch):
+    monkeypatch.setattr(history_import.rule_proposals, "propose_rules", lambda: (0, 0))
+
     def learn():
         from_prompts.learn_without_daemon(memory.store, config.load())
         found = rules.select(memory.store, "TRUE")

@@ -10,8 +10,8 @@ from contextlib import closing, nullcontext
 import pytest
 
 from recalletta import agents, config, redact, times
-from recalletta.actions import rebuild_store
-from recalletta.capture import discovery, importer, pauses, refresh_derived
+from recalletta.actions import history_import, rebuild_store
+from recalletta.capture import discovery, pauses, refresh_derived
 from recalletta.errors import RecallettaError
 from recalletta.model import Usage
 from recalletta.privacy_gaps import Gap
@@ -182,7 +182,7 @@ def test_without_the_promises_nothing_comes_back_until_an_import(past):
         pauses.pause_until(store, config.load(), times.now())
         assert memory.take(past.forgotten) == []
         assert memory.take(past.paused) == past.texts[past.paused.id]
-        importer.import_history([], no_bars)
+        history_import.import_history([], no_bars)
         assert memory.texts(past.unimported.id) and not pauses.is_past_paused(store)
 
 

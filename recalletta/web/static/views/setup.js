@@ -98,13 +98,14 @@ export async function setup(page) {
   );
 }
 
-function outcome({ agents, sessions, unread, pid, todo }) {
+function outcome({ agents, sessions, remaining, unread, pid, todo }) {
   const names = [
     ...new Set(agents.filter((each) => each.hooks || each.mcp).map((each) => each.name)),
   ];
   const said = [
     names.length && `Set up ${names.join(", ")}.`,
     sessions && `Imported ${plural(sessions, "session")}.`,
+    remaining && `Importing ${plural(remaining, "more transcript")} in the background.`,
     pid && "The monitor is running.",
   ];
   return [
