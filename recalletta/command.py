@@ -20,6 +20,7 @@ _HANDED_OVER = (
 )
 _GREETING_SECONDS = 0.25
 _INTERRUPTED = 130
+_OBJECTS_PER_COLLECTION = 100_000  # about what the imports make, none of it garbage
 _CUT_OFF = """Error: The daemon ended before the command did. Nothing was changed.
 Next: run the command again"""
 
@@ -31,6 +32,9 @@ def main() -> None:
     elif _may_hand_over(sys.argv[1:]) and (status := _hand_over()) is not None:
         os._exit(status)
     else:
+        import gc
+
+        gc.set_threshold(_OBJECTS_PER_COLLECTION)
         from recalletta import cli
 
         cli.main()

@@ -8,6 +8,7 @@ import os
 import shlex
 import sys
 from contextlib import suppress
+from functools import cache
 
 from recalletta import agents
 from recalletta.cli import output
@@ -22,6 +23,7 @@ def stand_in_for_child_of(pid: int) -> None:
     """Judge the following commands as if this process were a child of that one."""
     global _caller_parent
     _caller_parent = pid
+    _find_agent_above.cache_clear()
 
 
 def get_parent_pid() -> int:
@@ -115,5 +117,14 @@ def _find_agent_by_variables() -> str | None:
 
 def _find_ancestor_agent() -> str | None:
     """Return the name of the nearest agent among this process's ancestors, or None."""
-    host = agent_process.find_nearest(get_parent_pid(), agents.AGENTS.values())
+    return _find_agent_above(get_parent_pid())
+
+
+@cache
+def _find_agent_above(parent: int) -> str | None:
+    """Return the name of the nearest agent among a process and its ancestors, or None.
+
+    A command asks several times, so the answer is kept until the runner takes on the next caller.
+    """
+    host = agent_process.find_nearest(parent, agents.AGENTS.values())
     return host.agent if host else None

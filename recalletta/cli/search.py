@@ -9,7 +9,6 @@ import typer
 
 from recalletta import config as settings
 from recalletta import files
-from recalletta.actions import withdrawn_hits
 from recalletta.actions.search import (
     hit_json,
     list_sessions_of_file,
@@ -84,23 +83,25 @@ def search(
     if "messages" not in wanted and (remote or ((file or agent) and "commands" not in wanted)):
         raise UsageError("--remote, --file and --agent find only sessions.", fix="leave out -t")
     quoted = {}
+    if caller := invoker.detect_agent():
+        from recalletta.actions import withdrawn_hits  # slow to load
     with open_current_store() as store:
         if remote:
             hits_json = _search_remote(store, config, words, limit, project, agent, when)
-            if invoker.detect_agent():
+            if caller:
                 hits_json = [withdrawn_hits.cut_remote(store, hit) for hit in hits_json]
         else:
             scope = options.build_scope(store, config, project, agent, when)
             scope = replace(scope, file=file and _parse_file(config, file))
             if query:
                 index = open_current_index(store) if "messages" in wanted else Index()
-                reader = Reader(invoker.detect_agent(), os.curdir)
+                reader = Reader(caller, os.curdir)
                 hits = search_memory(
                     store, config, index, words, scope, limit, wanted, reader=reader
                 )
             else:
                 hits = list_sessions_of_file(store, scope, limit) if "messages" in wanted else []
-            if invoker.detect_agent():
+            if caller:
                 hits = [withdrawn_hits.cut_local(store, hit) for hit in hits]
             names = projects.names_by_id(store)  # only now: a hit's project may have just been made
             hits_json = [hit_json(hit, names) for hit in hits]

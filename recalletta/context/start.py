@@ -313,7 +313,9 @@ def _find_related(
         branch=state.branch if state else None, files=render.get_uncommitted_paths(state)
     )
     budget = min(_QUOTED_CHARACTERS, int(config.start_budget * _ENTRIES_SHARE))
-    hits = engine.search(store, index, prompt, scope, _MAX_SESSIONS, present, config, budget)
+    hits = engine.search(
+        store, index, prompt, scope, _MAX_SESSIONS, present, config, budget, with_snippets=False
+    )
     names = projects.names_by_id(store) if hits and not scope.project else {}
     by_meaning = [hit for hit in hits[:_MAX_UNQUOTED] if not hit.passage]
     quoted = sorted((hit for hit in hits if hit.quotes), key=lambda hit: hit.quote_rank)

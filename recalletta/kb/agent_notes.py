@@ -17,7 +17,7 @@ from recalletta.config import Config
 from recalletta.kb import note_privacy, search
 from recalletta.model import Json, stable_id
 from recalletta.search.query_parser import ParsedQuery
-from recalletta.store import projects, redaction_patterns, transcript_roots
+from recalletta.store import projects, transcript_roots
 from recalletta.store.database import Store
 from recalletta.store.sessions import Scope
 from recalletta.text import one_line, split_into_chunks, strip_noise, to_printable
@@ -149,7 +149,7 @@ def _load_redactor(store: Store, config: Config) -> Callable[[str], str]:
     that it can be part of a cache's key. This writes nothing to the store.
     """
     from recalletta import redact  # slow to load, and only needed if there are notes
-    from recalletta.store import redaction
+    from recalletta.store import redaction, redaction_patterns
 
     patterns = redaction_patterns.active_patterns(store, config)
     scrubs = redaction.select_scrubs(store)

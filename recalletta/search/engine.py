@@ -61,13 +61,14 @@ def search(
     present: WorkContext | None = None,
     config: Config | None = None,
     budget: int = 0,
+    with_snippets: bool = True,
 ) -> list[SessionHit]:
     """Return the sessions that best match a query, among those indexed so far.
 
     The best excerpts of them all are quoted, up to `budget` characters. `present` boosts sessions on
     the user's branch and files; with None only recency is boosted. With a `config` that has
     embeddings, meaning counts too; a hook must not wait for that. An index that proves damaged is
-    rebuilt, and the search repeated.
+    rebuilt, and the search repeated. Unless `with_snippets`, only a match by meaning gets a snippet.
     """
     parsed = query_parser.parse_query(query)
     semantic = None
@@ -86,7 +87,7 @@ def search(
         if budget:
             recall = Recall(store, searcher, parsed, scope)
             chosen = recall.choose(recall.rank_exchanges(listed, 1), budget)
-        return _make_hits(store, parsed, listed.sessions, chosen)
+        return _make_hits(store, parsed, listed.sessions, chosen, with_snippets)
 
     return _run_search(store, index, find)
 
@@ -121,13 +122,18 @@ def strong_matches(
         strong = evidence.keep_strong(found, known.margin)
         chosen = recall.choose(strong, budget, known.texts)
         quoted = [entry for entry in ranking.sessions if entry.session.id in chosen]
-        return sorted(_make_hits(store, parsed, quoted, chosen), key=lambda hit: hit.quote_rank)
+        hits = _make_hits(store, parsed, quoted, chosen, with_snippets=False)
+        return sorted(hits, key=lambda hit: hit.quote_rank)
 
     return _run_search(store, index, find)
 
 
 def _make_hits(
-    store: Store, parsed: ParsedQuery, ranked: list[RankedSession], chosen: dict[str, list[Excerpt]]
+    store: Store,
+    parsed: ParsedQuery,
+    ranked: list[RankedSession],
+    chosen: dict[str, list[Excerpt]],
+    with_snippets: bool,
 ) -> list[SessionHit]:
     """Return the sessions as hits, with their snippets and the excerpts `chosen` for each."""
     pattern = snippets.match_pattern(parsed)
@@ -136,7 +142,9 @@ def _make_hits(
         SessionHit(
             entry.session,
             entry.score,
-            snippets.best_snippet(entry.texts(store), pattern),
+            snippets.best_snippet(entry.texts(store), pattern)
+            if with_snippets or not entry.matches
+            else "",
             next(iter(entry.matches), None),
             quotes.join_excerpts(store, chosen.get(entry.session.id, [])),
             ranks.get(entry.session.id, len(ranks)),

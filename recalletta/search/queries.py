@@ -28,6 +28,7 @@ _RELATIVE_WEIGHT = 0.35
 _RARE = 0.01  # of all passages
 _MAX_RELATIVES = 3
 _MIN_ROOT_LENGTH = 4
+_FEW_SESSIONS = 24  # a set query takes as long to prepare as this many single ones
 
 
 def term_query(field: str, text: str, weight: float = 1.0) -> Query:
@@ -47,7 +48,9 @@ def phrase_query(stems: Iterable[str], slop: int = 0) -> Query:
 
 def in_sessions(keys: Iterable[int]) -> Query:
     """Return a query for the passages of the sessions with these row keys."""
-    return Query.term_set_query(SCHEMA, "session", [*keys])
+    if len(wanted := [*keys]) > _FEW_SESSIONS:
+        return Query.term_set_query(SCHEMA, "session", wanted)
+    return any_of(Query.term_query(SCHEMA, "session", key, "basic") for key in wanted)
 
 
 def any_of(options: Iterable[Query]) -> Query:

@@ -65,17 +65,21 @@ class Recall:
         a later session. Excerpts that repeat one of the `known` sets of stems are left out.
         """
         chosen: dict[tuple[int, int, int], tuple[str, Excerpt]] = {}
-        said = list(known)
+        said = [frozenset(stems) for stems in known]
+        used = 0
         for session, excerpt in islice(self._list_best_first(found), _CONSIDERED):
+            if excerpt.order not in chosen and used + len(excerpt.text) > budget:
+                continue
             words = {*excerpt.stems} - STOP_WORDS
-            if any(len(words.intersection(other)) > _REPEAT * len(words) for other in said):
+            if any(len(words & other) > _REPEAT * len(words) for other in said):
                 continue
             new = {
                 e.order: (session, e) for e in excerpt.with_companions() if e.order not in chosen
             }
-            if _measure([*chosen.values(), *new.values()]) <= budget:
+            if (size := _measure([*chosen.values(), *new.values()])) <= budget:
+                used = size
                 chosen |= new
-                said += (companion.stems for _, companion in new.values())
+                said += (frozenset(companion.stems) for _, companion in new.values())
         by_session: dict[str, list[Excerpt]] = {}
         for session, excerpt in chosen.values():
             by_session.setdefault(session, []).append(excerpt)

@@ -13,6 +13,7 @@ CREATE TABLE setbacks (
 ) WITHOUT ROWID;
 CREATE INDEX setbacks_by_path ON setbacks (path, is_lasting, at);
 CREATE INDEX touched_by_path ON touched (path) WHERE edited;
+CREATE INDEX sessions_by_update ON sessions (updated_at);
 
 -- One row: the last of the `blocks` that was scanned for setbacks, and by which version of the code.
 CREATE TABLE setback_scan (version INTEGER PRIMARY KEY, sequence INTEGER NOT NULL);
