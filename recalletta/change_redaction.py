@@ -1,5 +1,6 @@
 """Applies a redactor to each text field of a change. Clients and the service share this."""
 
+import re
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
@@ -23,6 +24,7 @@ Redact = Callable[[str], str]
 C = TypeVar("C", bound=Change)
 
 _MAX_PATH_STEM = 200
+_RULE_LINE = re.compile(r"^(- |)(\w)(.*)", re.MULTILINE)
 
 
 def redact_change(change: C, redact: Redact) -> C:
@@ -67,7 +69,7 @@ def _clean_text_fields(change: Change, clean: Redact) -> Change:
         case Rule():
             return replace(
                 change,
-                text=clean(" ".join(to_printable(clean(change.text)).split())),  # as it is injected
+                text=redact_rules(" ".join(to_printable(clean(change.text)).split()), clean),
                 source=clean(change.source),
                 author=change.author and to_storable(change.author),
                 file=change.file and clean(change.file),
@@ -115,3 +117,17 @@ def redact_json(value: Any, redact: Redact, name: str = "") -> Any:
             pair = redact(f'{label}{clean}"')
             return pair[len(label) :].removesuffix('"') if pair.startswith(label) else clean
     return value
+
+
+def redact_rules(text: str, clean: Redact) -> str:
+    """Return a rule, or a text that lists rules, redacted also as it was typed.
+
+    A learned rule gets a capital letter, which would hide its first word from a pattern.
+    """
+
+    def redact_line(line: re.Match[str]) -> str:
+        """Return a line redacted, if it holds a secret when it starts in lower case."""
+        typed = line[2].lower() + line[3]
+        return line[1] + cleaned if (cleaned := clean(typed)) != typed else line[0]
+
+    return _RULE_LINE.sub(redact_line, clean(text))

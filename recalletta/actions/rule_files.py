@@ -12,7 +12,7 @@ from recalletta.model import Project
 from recalletta.rules import instruction_files
 from recalletta.store import projects
 from recalletta.store.database import Store
-from recalletta.store.privacy import policy
+from recalletta.store.privacy import policy, visibility
 from recalletta.store.projects import WorkingFolder
 from recalletta.store.rules import RuleRow
 
@@ -62,7 +62,8 @@ def scan_repository(
         place.root, lambda name: warn(f"Only the first {limit} of {name} were read.")
     )
     if known := projects.find_for_folder(store, place):
-        used = command_rules.list_proposable(store, known.id, place.root)
+        scope = visibility.agent_project_scope(store, config, known, ())
+        used = command_rules.list_proposable(store, scope, place.root)
         findings = scan.prefer_used_commands(findings, used)
     if len(findings) > scan.MAX_RULES:
         warn(f"Only the first {scan.MAX_RULES} of {len(findings):,} were taken.")

@@ -35,19 +35,33 @@ def list_rules(store: Store, scope: Scope, *, offers_first: bool = False) -> lis
     own = rules.list_all(store)
     offers = teammates.list_offers(store)
     every = offers + own if offers_first else own + offers
-    return [rule for rule in every if scope.includes_project(rule.project)]
+    return [rule for rule in every if _is_in_scope(store, rule, scope)]
 
 
 def list_live_rules(store: Store, scope: Scope) -> list[RuleRow]:
     """Return a scope's active rules and candidates, those that teammates offer included."""
     every = rules.list_live(store) + teammates.list_offers(store)
-    return [rule for rule in every if scope.includes_project(rule.project)]
+    return [rule for rule in every if _is_in_scope(store, rule, scope)]
 
 
 def list_candidates(store: Store, scope: Scope) -> list[RuleRow]:
     """Return a scope's candidates, the best supported first, and last those that teammates offer."""
     every = rules.list_candidates_best_first(store) + teammates.list_offers(store)
-    return [rule for rule in every if scope.includes_project(rule.project)]
+    return [rule for rule in every if _is_in_scope(store, rule, scope)]
+
+
+def _is_in_scope(store: Store, rule: RuleRow, scope: Scope) -> bool:
+    """Return whether a rule's project is in scope, and it is no candidate from a hidden session.
+
+    Such a candidate is a quote from that session, which the user has not chosen to give to agents.
+    """
+    if not scope.includes_project(rule.project):
+        return False
+    hides_any = scope.hidden_projects or scope.hidden_sessions
+    if not (hides_any and rule.status == "candidate" and rule.session):
+        return True
+    session = sessions.get(store, rule.session)
+    return not session or scope.is_visible(session)
 
 
 def count_sessions(store: Store, described: Json) -> int:

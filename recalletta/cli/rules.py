@@ -1,5 +1,6 @@
 """The commands for rules: `correct`, `review`, `confirm`, `reject`, `list` and `compile`."""
 
+from dataclasses import replace
 from typing import Annotated
 
 import typer
@@ -78,6 +79,12 @@ def select_rules(store: Store, config: Config, project: str | None) -> list[Rule
         scope = Scope(hidden_projects=options.build_scope(store, config, None).hidden_projects)
     else:
         scope = Scope(options.find_project_id(store, config, project) or kb.NO_PROJECT)
+    visible = viewer.get_visible_scope(store, config)
+    scope = replace(
+        scope,
+        hidden_projects=(*scope.hidden_projects, *visible.hidden_projects),
+        hidden_sessions=visible.hidden_sessions,
+    )
     return sorted(list_rules(store, scope), key=lambda rule: _STATUS_ORDER.index(rule.status))
 
 
@@ -219,7 +226,7 @@ def _review_candidates(as_json: bool) -> None:
     """List the candidates that the caller may see and, on a terminal, apply the user's verdicts."""
     config = settings.load()
     with Store() as store:
-        visible = viewer.get_visible_scope(store, config)
+        visible = viewer.require_readable_scope(store, config)
         described = describe_rules(store, list_candidates(store, visible), visible)
         for rule in described:
             rule["sessions"] = count_sessions(store, rule)

@@ -5,6 +5,7 @@ An agent wrote them, so only plain and harmless ones are chosen, and each is onl
 
 import os
 import re
+from dataclasses import replace
 
 from recalletta.history import working_commands
 from recalletta.history.working_commands import WorkingCommand
@@ -27,12 +28,12 @@ _DESTRUCTIVE = re.compile(
 )
 
 
-def list_proposable(store: Store, project: str, root: str) -> list[UsedCommand]:
+def list_proposable(store: Store, scope: Scope, root: str) -> list[UsedCommand]:
     """Return the most used command for each job, in the project's root and in its main subfolders.
 
-    Teammates' sessions do not count, and neither does a folder that is no longer under `root`.
+    Only the user's own sessions in `scope` count, and no folder that is no longer under `root`.
     """
-    commands = working_commands.list_all(store, Scope(project=project, own_only=True))
+    commands = working_commands.list_all(store, replace(scope, own_only=True))
     chosen = []
     for job in JOB_RULES:
         of_job = [command for command in commands if command.run.kind.job == job]

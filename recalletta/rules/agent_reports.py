@@ -8,8 +8,11 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from recalletta import times
 from recalletta.model import Message
+from recalletta.rules import answers
 from recalletta.rules.lifecycle import MAX_TEXT_LENGTH, flatten
 from recalletta.rules.nlp import compare, extract, prefilter, strip_pasted
 from recalletta.store import message_ranges, sessions
@@ -31,7 +34,7 @@ class VerifiedStatement(NamedTuple):
 
 
 def iter_recent_prompts(store: Store, project: str, running: Iterable[str]) -> Iterator[Message]:
-    """Yield the latest prompts of the sessions whose ids are in `running`.
+    """Yield the latest prompts of the sessions whose ids are in `running`, less picked options.
 
     If none of those is stored, use the user's own sessions of the last hour in the project, five at
     most.
@@ -41,7 +44,9 @@ def iter_recent_prompts(store: Store, project: str, running: Iterable[str]) -> I
         scope = sessions.Scope(project, when=(times.now() - _RECENT, times.MAX_TIME), own_only=True)
         found = sessions.list_newest(store, scope, _MAX_SESSIONS, "updated_at")
     for session in found:
-        yield from message_ranges.list_latest_prompts(store, session.id, _MAX_PROMPTS)
+        for prompt in message_ranges.list_latest_prompts(store, session.id, _MAX_PROMPTS):
+            typed = answers.remove_picked_options(store, session.id, prompt.id, prompt.text)
+            yield replace(prompt, text=typed)
 
 
 def verify_report(

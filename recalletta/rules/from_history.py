@@ -12,6 +12,7 @@ from recalletta.rules import instruction_files, instructions, lifecycle, prefere
 from recalletta.rules.history_reader import ProjectHistory
 from recalletta.rules.nlp import compare
 from recalletta.rules.preferences import Mention, Preference
+from recalletta.search.stopwords import COMMON_STEMS
 from recalletta.store import erasure, projects, rules, sessions, typed_prompts
 from recalletta.store.database import Store
 from recalletta.store.privacy import visibility
@@ -57,20 +58,29 @@ def propose(store: Store, config: Config, cursor: int) -> int:
 def reword_before_forgetting(store: Store, forgotten: Iterable[str]) -> None:
     """Give each unconfirmed rule that has its words from one of these sessions those of another.
 
-    A rule that no other session states is left for the erasure to delete.
+    A rule that no other session states is left for the erasure to delete. One that only private
+    projects still state moves into the project whose words it takes.
     """
     gone = set(forgotten)
+    private = inheritance.private_ids(store)
     for rule in (rule for session in gone for rule in rules.list_guesses_worded_in(store, session)):
         terms = set(instructions.to_terms(rule.text))
         wordings = [
-            (len(terms.intersection(said.terms)), said.text, quote.session)
+            (owner not in private, len(terms & {*said.terms}), said.text, quote.session, owner)
             for quote in rules.list_evidence(store, rule.id)
             if quote.session not in gone
+            for owner in [_get_project(store, quote.session)]
             for said in instructions.find_instructions([quote.quote])
         ]
         if wordings:
-            _, text, session = max(wordings)
-            rules.save(store, replace(rule, text=text, session=session))
+            is_public, _, text, session, owner = max(wordings)
+            project = rule.project if is_public else owner
+            rules.save(store, replace(rule, text=text, session=session, project=project))
+
+
+def _get_project(store: Store, session: str) -> str:
+    """Return a session's project, or "" if the session is not stored here."""
+    return found.project if (found := sessions.get(store, session)) else ""
 
 
 def _find_preferences(
@@ -149,12 +159,13 @@ def _to_line(text: str) -> _Line:
 
 def _says_the_same(preference: Preference, line: _Line) -> bool:
     """Return whether a rule or a sentence has most of a preference's terms, or its gist, and is not
-    its opposite.
+    its opposite, nor about something else.
     """
     text, terms = line
     said = preference.mentions[0].instruction
     shared = terms.intersection(said.terms)
-    if not shared:
+    is_other_subject = said.subjects and terms - COMMON_STEMS and said.subjects.isdisjoint(terms)
+    if not shared or is_other_subject:
         return False
     telling = said.subjects | said.manner
     gists = {pair for pair, _ in preference.gists if not telling.isdisjoint(pair)}
@@ -200,6 +211,8 @@ def _store_preference(
     text = best.instruction.text
     scopes = {project} if project else {mention.project for mention in mentions}
     known = [rule for scope in sorted(scopes) for rule in rules.list_applicable(store, scope)]
+    if project and projects.is_private(store, project):  # its words support no global candidate
+        known = [rule for rule in known if rule.project or rule.status != "candidate"]
     if same := [rule for rule in known if _is_known_as(store, preference, rule)]:
         for rule in same:
             if rule.status == "candidate" and rule.source in (rules.HISTORY, "prompt"):

@@ -14,7 +14,7 @@ from recalletta.agents.hooks import HookCall
 from recalletta.config import Config
 from recalletta.errors import UnknownFolderPrivacy
 from recalletta.model import stable_id
-from recalletta.rules import unattended
+from recalletta.rules import answers, unattended
 from recalletta.store import (
     erasure,
     message_ranges,
@@ -103,7 +103,9 @@ def queue_stored_prompts(store: Store, config: Config) -> None:
             undone_prompts.withdraw(store, session_id)
         for message in promising:
             if session := sessions.get(store, message.session):
-                text = redact(message.text)
+                text = redact(
+                    answers.remove_picked_options(store, session.id, message.id, message.text)
+                )
                 is_attended = unattended.is_attended(store, session.id)
                 prompt = UserPrompt(session.id, session.cwd, text, message.at, is_attended)
                 _queue_extraction(store, config, session.project, prompt)

@@ -5,7 +5,7 @@ from collections import defaultdict
 
 from recalletta import agents
 from recalletta.model import Message
-from recalletta.rules import instructions, unattended
+from recalletta.rules import answers, instructions, unattended
 from recalletta.rules.nlp import strip_pasted
 from recalletta.rules.nlp.patterns import any_of, contains
 from recalletta.rules.preferences import Mention, Pair, Reaction
@@ -97,7 +97,10 @@ class ProjectHistory:
         # Looking for pasted text is slow, and a lone question only shows what is talked about.
         is_question = len(sentences) == 1 and instructions.is_bare_question(sentences[0])
         if not is_question:
-            sentences = instructions.split_sentences(strip_pasted.extract_own_words(prompt.text))
+            typed = answers.remove_picked_options(
+                self._store, prompt.session, prompt.id, prompt.text
+            )
+            sentences = instructions.split_sentences(strip_pasted.extract_own_words(typed))
         known = [sentence for sentence in sentences if sentence in self._seen]
         self._seen.update(s for s in sentences if len(s) >= _MIN_SHARED_SENTENCE_LENGTH)
         if sum(map(len, known)) >= _MIN_TEMPLATE_LENGTH:

@@ -98,11 +98,11 @@ def propose(
         if evidence and not may_reverse and conflicts.find_opposites(store, new):
             evidence = None
             new.source = rules.TASK
-        # The user's words must not inherit a scope that an agent or a script has chosen.
+        # The user's words must not inherit a scope that an agent, a script or an import has chosen.
         duplicates = [
             rule
             for rule in _find_duplicates(store, text, project)
-            if rule.project == project or not _is_unvouched(store, rule)
+            if rule.project == project or not (_is_unvouched(store, rule) or _is_from_past(rule))
         ]
         # A rule for all projects would bring back one that was rejected here.
         if current_project != project:
@@ -125,7 +125,7 @@ def propose(
             rule = None
         if rule and (rule.status == "rejected" or not evidence):
             return rule
-        if evidence and rule and rule.status == "candidate" and rule.source == rules.HISTORY:
+        if evidence and rule and _is_from_past(rule):
             # Past sessions make no rule active, so this counts as the first time that it is said.
             rule = replace(rule, text=text, source=source, session=session)
             return _record_statement(store, rule, evidence, current_project, may_activate=False)
@@ -219,6 +219,11 @@ def _is_unvouched(store: Store, rule: RuleRow) -> bool:
     """Return whether a rule is a candidate that the user has neither typed nor made by a command."""
     is_claimed = rule.status == "candidate" and rule.source not in rules.COMMAND_SOURCES
     return is_claimed and not rules.list_evidence(store, rule.id)
+
+
+def _is_from_past(rule: RuleRow) -> bool:
+    """Return whether a rule is a candidate that an import has proposed."""
+    return rule.status == "candidate" and rule.source == rules.HISTORY
 
 
 def _find_already_counted(

@@ -12,7 +12,7 @@ from statistics import median
 from typing import NamedTuple
 
 from recalletta import times
-from recalletta.rules.instructions import Instruction, Mood
+from recalletta.rules.instructions import Instruction, Mood, to_terms
 from recalletta.rules.nlp import compare
 from recalletta.rules.nlp.keywords import has_rule_keyword
 from recalletta.search.stopwords import COMMON_STEMS
@@ -34,6 +34,7 @@ _MOOD_WEIGHTS: dict[Mood, float] = {
 _MAX_SHORT_TERMS = 5  # two shared terms are the gist of an instruction of up to so many
 _MIN_INSTRUCTED_SHARE = 0.6  # of the conversations with a pair; a topic is also asked about
 _MIN_ASIDE_SHARE = 0.8
+_OPENERS = frozenset(to_terms("always avoid prefer stop"))  # they give only the mood
 
 
 class Mention(NamedTuple):
@@ -111,13 +112,25 @@ def find_common(mentions: Iterable[Mention]) -> list[Preference]:
 
 def list_gists(said: Instruction) -> list[Gist]:
     """Return the gists by which an instruction may be like another."""
-    return [(pair, said.mood == "ban") for pair in list_pairs(said.terms)]
+    pairs = (pair for pair in list_pairs(said.terms) if not _is_only_frame(pair, said))
+    return [(pair, said.mood == "ban") for pair in pairs]
 
 
 def list_pairs(terms: Sequence[str]) -> list[Pair]:
     """Return the pairs of different terms that have at most one term between them."""
     near = (pair for gap in (1, 2) for pair in zip(terms, terms[gap:], strict=False))
     return [(a, b) if a < b else (b, a) for a, b in near if a != b]
+
+
+def _is_only_frame(pair: Pair, said: Instruction) -> bool:
+    """Return whether a pair leaves out what an instruction is about, as "always use" does.
+
+    Instructions that share no more than that are different ones.
+    """
+    if not _OPENERS.isdisjoint(pair):
+        return len(said.terms) > len(pair)
+    first, last = sorted(map(said.terms.index, pair))
+    return COMMON_STEMS.issuperset(pair) and not said.subjects.isdisjoint(said.terms[first:last])
 
 
 def _find_repeated(

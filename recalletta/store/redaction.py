@@ -54,6 +54,7 @@ _TEXT_COLUMNS = {
     "outbox": ("error",),
     "sources": ("problem",),
 }
+_HOLDING_RULES = ("rules", "journal_rules", "offers", "injections")
 _REDACTED_BY_OWN_MODULE = ("entries", "versions", "kept", "projects")
 # Of two forms with one revision the more redacted wins, so these are queued with no new revision.
 _QUEUED_AS = {
@@ -249,7 +250,13 @@ def _redact_other_tables(store: Store, redaction: Redaction) -> int:
     changed += projects.redact_names(store, redaction.text)
     changed += responses.redact_models(store, redaction.text)
     for table, place, row, text in iter_other_texts(store):
-        if table not in _REDACTED_BY_OWN_MODULE and (cleaned := redaction.text(text)) != text:
+        if table in _REDACTED_BY_OWN_MODULE:
+            continue
+        if table in _HOLDING_RULES and place == "text":
+            cleaned = change_redaction.redact_rules(text, redaction.text)
+        else:
+            cleaned = redaction.text(text)
+        if cleaned != text:
             _write_text(store, table, place, row, cleaned)
             if table in _QUEUED_AS:
                 outbox.add_rows(store, *_QUEUED_AS[table], row)

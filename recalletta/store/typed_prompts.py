@@ -10,6 +10,7 @@ from recalletta.store.sqlite import decompress_text
 _MAX_PROMPT_BYTES = 600  # as stored; a longer prompt is mostly pasted
 _LOOK_BACK = 3  # messages between a stopped call and the words that explain it
 _LOOK_AHEAD = 20  # messages
+_MAX_PARALLEL_CALLS = 30  # that may come between a question and its answer
 _TYPED_HERE = f"{sessions.IS_OWN} AND relation IS NOT 'subagent'"
 
 
@@ -71,6 +72,14 @@ def list_commands_before(store: Store, prompt: TypedPrompt) -> list[Message]:
     clauses = "AND number BETWEEN ? AND ? AND type = 'call' AND files IS NULL"
     span = prompt.number - 2 * _LOOK_BACK, prompt.number
     return list(messages.select(store, prompt.session, clauses, *span))
+
+
+def list_calls_before(store: Store, session: str, prompt_id: str) -> list[Message]:
+    """Return the last tool calls before a prompt, the latest first."""
+    query = "SELECT number FROM messages WHERE session = ? AND id = ?"
+    number = store.value(query, sessions.primary_key(store, session), bytes.fromhex(prompt_id))
+    clauses = "AND number < ? AND type = 'call' ORDER BY number DESC LIMIT ?"
+    return list(messages.select(store, session, clauses, number or 0, _MAX_PARALLEL_CALLS))
 
 
 def list_response(store: Store, prompt: TypedPrompt) -> list[Message]:

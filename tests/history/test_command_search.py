@@ -81,3 +81,12 @@ def test_a_used_command_replaces_the_guess_that_an_earlier_scan_made_active(mach
     machine.run("scan", bank, "--yes")
     active = [r["text"] for r in machine.json("list", cwd=bank) if r["status"] == "active"]
     assert sorted(active) == ["Lint with `go vet ./...`", "Run the tests with `just test`"]
+
+
+def test_scan_proposes_no_command_from_a_folder_that_was_excluded_since(machine, memory, shop):
+    write_files(shop, {"vault/Cargo.toml": ""})
+    session = Claude(machine.home, shop / "vault").prompt("Check the ledger")
+    memory.take(session.shell("cargo test", "ok").shell("cargo test", "ok"))
+    machine.run("exclude", shop / "vault")
+    printed = machine.run("scan", cwd=shop).stdout
+    assert "mise run test" in printed and "cargo" not in printed

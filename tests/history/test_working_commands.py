@@ -173,5 +173,5 @@ def test_scan_is_offered_no_partial_harmful_secret_or_temporary_command(
 ):
     session = work(command, command, "cd web && npm run lint", "npm run lint", "make")
     assert len(listed(memory, "test")) == 1
-    used = command_rules.list_proposable(memory.store, session.project, str(shop))
+    used = command_rules.list_proposable(memory.store, Scope(session.project), str(shop))
     assert [each.rule for each in used] == ["In web/, lint with `npm run lint`"]

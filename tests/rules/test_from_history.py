@@ -4,10 +4,18 @@ import random
 
 import pytest
 
-from recalletta import config
-from recalletta.rules import cleanup, conflicts, from_prompts, instructions, lifecycle
+from recalletta import config, times
+from recalletta.rules import (
+    agent_reports,
+    cleanup,
+    conflicts,
+    from_prompts,
+    instructions,
+    lifecycle,
+)
 from recalletta.store import rules
 from tests.support.hooks import fire
+from tests.support.invokers import AGENT
 from tests.support.structure import StructuredClaude
 from tests.support.transcripts import Codex, Gemini
 
@@ -224,6 +232,98 @@ def test_sessions_in_a_folder_that_was_excluded_since_propose_nothing(past, mach
     machine.run("exclude", past.repo)
     Past(machine, machine.repository("blog")).repeat(SQUASH, 2)
     assert [(rule["project"], rule["sessions"]) for rule in past.candidates()] == [("acme/blog", 2)]
+
+
+def test_an_option_that_the_agent_wrote_is_no_preference_but_a_typed_answer_is(past):
+    options = ["Always use yarn, not npm", "Never sign commits"]
+    for answer in (options[0], ", ".join(options), f"{options[1]}, always indent with tabs"):
+        past.session().prompt("set it up").ask("How shall I go on?", options, answer)
+    assert past.texts() == ["Always indent with tabs"]
+
+
+def test_an_option_that_was_picked_today_teaches_nothing_either(past, machine, teacher):
+    option = "From now on use yarn, not npm"
+    for _ in range(2):
+        session = StructuredClaude(machine.home, past.repo, times.to_iso(times.now()))
+        session.prompt("set it up").ask("How shall I go on?", [option, "No"], option)
+    session.ask("Anything else?", [option], "From now on indent with tabs")
+    past.run_import()
+    from_prompts.learn_without_daemon(teacher.store, config.load())
+    assert [rule["text"] for rule in machine.json("list", cwd=past.repo)] == ["Indent with tabs"]
+    typed = agent_reports.iter_recent_prompts(teacher.store, teacher.project, ())
+    assert agent_reports.verify_report(option, option, typed) is None
+
+
+@pytest.mark.parametrize("frame", ["Always use {}", "Avoid using {}", "Always run {} first"])
+def test_rules_that_share_only_their_frame_stay_apart(past, frame):
+    said = [frame.format(tool) for tool in ("ripgrep", "terraform", "shellcheck")]
+    for text in said * 2:
+        past.session().turn(text)
+    assert sorted((r["text"], r["sessions"]) for r in past.candidates()) == [
+        (text, 2) for text in sorted(said)
+    ]
+
+
+@pytest.fixture
+def vault(past, machine):
+    """A third project, beside two that have led to a candidate for all projects."""
+    blog, vault = (Past(machine, machine.repository(name)) for name in ("blog", "vault"))
+    vault.days = blog.days = 10
+    vault.session().turn("hello there")
+    past.repeat(SQUASH, 2)
+    blog.repeat(SQUASH, 1)
+    past.run_import()
+    return vault
+
+
+def test_a_private_project_adds_no_quote_to_a_candidate_for_all(vault, machine):
+    machine.run("project", "set", "acme/vault", "--isolated")
+    vault.repeat(SQUASH)
+    found = {(rule["project"], rule["sessions"]) for rule in vault.candidates()}
+    assert found == {(None, 3), ("acme/vault", 3)}
+
+
+def test_forget_gives_a_candidate_for_all_no_private_words(vault, machine):
+    vault.repeat(f"{SQUASH} on wombat", 2)
+    (rule,) = vault.candidates()
+    machine.run("project", "set", "acme/vault", "--local-only")
+    machine.run("forget", "-r", "acme/shop", "--yes", env=ALONE)
+    assert [(r["project"], r["text"]) for r in vault.candidates()] == [(None, rule["text"])]
+    machine.run("forget", "-r", "acme/blog", "--yes", env=ALONE)
+    assert [rule["project"] for rule in vault.candidates()] == ["acme/vault"]
+
+
+def test_prompts_in_one_project_do_not_activate_an_imported_candidate_for_all(
+    past, machine, teacher
+):
+    past.repeat("never deploy on a friday", 2)
+    Past(machine, machine.repository("blog")).repeat("never deploy on a friday", 1)
+    assert [rule["project"] for rule in past.candidates()] == [None]
+    teacher.say("Never deploy on a Friday")
+    rule = teacher.say("Never deploy on a Friday")
+    assert (rule.status, rule.project) == ("active", teacher.project)
+
+
+def test_a_new_pattern_reaches_the_word_that_a_candidate_has_capitalized(past, machine):
+    past.repeat("zebracorp invoices should always be rounded up", 2)
+    assert past.texts() == ["Zebracorp invoices should always be rounded up"]
+    machine.run("config", "set", "redact.patterns", "zebra[c]orp", env=ALONE)
+    assert past.texts() == ["[REDACTED:custom] invoices should always be rounded up"]
+    assert not machine.traces("ebracorp")
+
+
+def test_an_agent_is_shown_no_candidate_from_an_excluded_folder_nor_any_in_a_pause(past, machine):
+    (past.repo / "vault").mkdir()
+    Past(machine, past.repo / "vault").session().turn("Never use wombatlib")
+    past.session().turn("Always indent with tabs")
+    past.run_import()
+    machine.run("exclude", past.repo / "vault")
+    assert len(machine.json("confirm")) == 2
+    for command in ("confirm", "list"):
+        shown = machine.json(command, cwd=past.repo, env=AGENT)
+        assert [rule["text"] for rule in shown] == ["Always indent with tabs"]
+    machine.run("pause")
+    assert not machine.run("confirm", cwd=past.repo, env=AGENT, code=1).stdout
 
 
 def test_any_text_gives_instructions_that_fit_a_rule():

@@ -42,6 +42,12 @@ class StructuredClaude(Claude):
         )
         return self.tool(tool, arguments, refusal, failed=True)
 
+    def ask(self, question, options, answer):
+        """A question with options, and what the user picked or typed."""
+        asked = {"questions": [{"question": question, "options": [{"label": o} for o in options]}]}
+        result = f'User has answered your questions: "{question}"="{answer}". You can now continue.'
+        return self.tool("AskUserQuestion", asked, result)
+
     def carry_out(self, plan, planner):
         text = (
             f"Implement the following plan:\n\n{plan}\n\nIf you need specific details from before "
