@@ -5,7 +5,7 @@ answers and it must run the server itself. It remembers the handshake and what i
 the server may be replaced at any moment without the agent noticing.
 
 It answers the handshake and lists the tools itself. Codex begins its turn without the tools of
-any server that takes over a second, and a daemon that has yet to load the SDK takes about three.
+any server that takes over a second, as a daemon that has yet to start may.
 """
 
 import json
@@ -21,7 +21,7 @@ from functools import partial
 from recalletta import __version__, daemon_client
 from recalletta.mail import ipc
 from recalletta.mcp import tool_declarations, transport
-from recalletta.mcp.transport import Connection
+from recalletta.mcp.transport import HANDSHAKE_ID, Connection
 
 VERSIONS = ("2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25")  # those with a handshake
 
@@ -32,7 +32,6 @@ _HEALTH_CHECK_SECONDS = 2.0  # without an answer, after which the daemon is chec
 _EXIT_GRACE_SECONDS = 20.0  # for answers that are still due when the agent's input ends
 _MAX_LINE_BYTES = 16 * 2**20
 _MAX_LOSSES = 3  # lost connections in a row, after which the daemon is not used again
-_HANDSHAKE_ID = "recalletta-handshake"
 _PASSED_SUFFIXES = ("_SESSION_ID", "_THREAD_ID", "_CONFIG_DIR")
 _OUR_INFO = {"name": "recalletta", "version": __version__}
 
@@ -179,10 +178,10 @@ class Relay:
         self._output(_encode_message(id=request_id, result=agreed | capabilities | about))
 
         hello = agreed | {"capabilities": {}, "clientInfo": _OUR_INFO}
-        self._handshake = _encode_message(id=_HANDSHAKE_ID, method="initialize", params=hello)
+        self._handshake = _encode_message(id=HANDSHAKE_ID, method="initialize", params=hello)
         self._handshake += _encode_message(method="notifications/initialized")
         self._disconnect()
-        self._unanswered[_HANDSHAKE_ID] = b""  # so that a server is ready before the first call
+        self._unanswered[HANDSHAKE_ID] = b""  # so that a server is ready before the first call
 
     def _on_server_line(self, link: Connection, line: bytes) -> None:
         """Pass a server's response to the agent, and leave a receipt for any mail in it.
@@ -196,7 +195,7 @@ class Relay:
         request_id = message.get("id")
         if self._unanswered.pop(request_id, None) is None and request_id is not None:
             return  # cancelled meanwhile: the agent would ignore it, so mail in it gets no receipt
-        if request_id != _HANDSHAKE_ID:
+        if request_id != HANDSHAKE_ID:
             self._losses = 0
             self._output(line)
         match message:
@@ -235,7 +234,7 @@ class Relay:
         if self._unanswered:
             self._losses += 1
         if self._uses_own_server:  # the in-process server failed, and there is no other
-            for request_id in self._unanswered.keys() - {_HANDSHAKE_ID}:
+            for request_id in self._unanswered.keys() - {HANDSHAKE_ID}:
                 self._send_error(
                     request_id, -32603, "recalletta's server failed. Run `recalletta doctor`."
                 )

@@ -10,16 +10,20 @@ from typing import Any, NamedTuple
 from recalletta import config as settings
 from recalletta.capture import spool
 from recalletta.errors import RecallettaError
+from recalletta.mail import ipc
 from recalletta.mcp.arguments import validate_arguments
 from recalletta.mcp.caller import Caller
 from recalletta.mcp.tool_context import ToolContext
+from recalletta.mcp.tool_declarations import TOOLS
 from recalletta.mcp.tool_declarations.tool import Tool
+from recalletta.model import Json
 from recalletta.search.index import Index
 from recalletta.store import database, sessions
 from recalletta.store.database import Store
 from recalletta.store.privacy import visibility
 from recalletta.text import to_storable, truncate_middle, wrap_in_block
 
+NO_SUCH_TOOL = f"No such tool. The tools are: {', '.join(TOOLS)}."
 _MAX_ERROR_CHARACTERS = 2000  # an error may quote an argument
 
 log = logging.getLogger(__name__)
@@ -31,6 +35,11 @@ class ToolResult(NamedTuple):
     text: str
     failed: bool = False
     receipt: str = ""  # acknowledges the mail in `text`
+
+    def to_json(self) -> Json:
+        """Return the result of MCP's `tools/call`, with any receipt for the relay."""
+        result = {"content": [{"type": "text", "text": self.text}], "isError": self.failed}
+        return result | ({"_meta": {ipc.RECEIPT_KEY: self.receipt}} if self.receipt else {})
 
 
 class ToolDispatcher:

@@ -1,24 +1,23 @@
-"""The MCP server for one relay. The SDK is slow to load, so only a first relay imports this."""
+"""The MCP server for one relay.
 
-import io
+Once the relay has made the handshake, only tool calls are left, and `tool_calls` answers those. Any
+other client gets the SDK, which would double the daemon's memory if every client did.
+"""
+
 import json
 import logging
 import sqlite3
 from contextlib import suppress
-from typing import Any, BinaryIO
+from io import BufferedReader
+from typing import BinaryIO, cast
 
-import anyio
-from mcp import MCPError, types
-from mcp.server import Server, ServerRequestContext
-from mcp.server.stdio import stdio_server
-
-from recalletta import __version__, agents
+from recalletta import agents
 from recalletta.errors import RecallettaError
 from recalletta.install import auto_hooks, upgrade
-from recalletta.mail import agent_process, ipc
+from recalletta.mail import agent_process
+from recalletta.mcp import tool_calls, transport
 from recalletta.mcp.caller import Caller
 from recalletta.mcp.dispatch import ToolDispatcher
-from recalletta.mcp.tool_declarations import INSTRUCTIONS, TOOLS, list_declarations
 from recalletta.search.index import Index
 from recalletta.store import mcp_registrations
 from recalletta.store.database import Store
@@ -41,10 +40,13 @@ def serve(reader: BinaryIO, writer: BinaryIO, index: Index | None) -> None:
         **{name: fields[name] for name in Caller.__dataclass_fields__ if name in fields}
     )
     _register_caller(caller)  # no agent waits: the relay has answered its handshake
-    try:
-        anyio.run(_run_server, _build_server(ToolDispatcher(caller, index)), reader, writer)
-    except* (OSError, anyio.BrokenResourceError):
-        pass  # the relay left before its answer
+    dispatcher = ToolDispatcher(caller, index)
+    if transport.HANDSHAKE_ID.encode() in cast(BufferedReader, reader).peek().partition(b"\n")[0]:
+        tool_calls.serve(dispatcher, reader, writer)
+    else:
+        from recalletta.mcp import sdk_server
+
+        sdk_server.serve(dispatcher, reader, writer)
 
 
 def serve_in_relay(reader: BinaryIO, writer: BinaryIO) -> None:
@@ -71,49 +73,3 @@ def _register_caller(caller: Caller) -> None:
     if agent and caller.cwd:
         with suppress(RecallettaError, sqlite3.Error, OSError), Store(_BUSY_SECONDS) as store:
             mcp_registrations.add(store, agent, caller.cwd)
-
-
-async def _run_server(server: Server[Any], reader: BinaryIO, writer: BinaryIO) -> None:
-    """Run the SDK's server over two binary files until the input ends."""
-    lines = io.TextIOWrapper(reader, "utf-8", "replace", newline="\n")
-    output = io.TextIOWrapper(writer, "utf-8", newline="\n")
-    try:
-        async with stdio_server(anyio.wrap_file(lines), anyio.wrap_file(output)) as (ins, outs):
-            await server.run(ins, outs, server.create_initialization_options())
-    finally:
-        for wrapper in (lines, output):  # the files stay the caller's to close
-            with suppress(OSError):
-                wrapper.detach()
-
-
-def _build_server(dispatcher: ToolDispatcher) -> Server[Any]:
-    """Return an SDK server that lists our tools and passes their calls to the dispatcher."""
-
-    async def list_tools(*_: object) -> types.ListToolsResult:
-        return types.ListToolsResult(
-            tools=[types.Tool.model_validate(t) for t in list_declarations()]
-        )
-
-    async def call_tool(
-        _: ServerRequestContext[Any], request: types.CallToolRequestParams
-    ) -> types.CallToolResult:
-        if not (tool := TOOLS.get(request.name)):
-            raise MCPError(
-                types.INVALID_PARAMS, f"No such tool. The tools are: {', '.join(TOOLS)}."
-            )
-        text, failed, receipt = await anyio.to_thread.run_sync(
-            dispatcher.call_tool, tool, request.arguments or {}, request.meta or {}
-        )
-        return types.CallToolResult(
-            content=[types.TextContent(text=text)],
-            is_error=failed,
-            _meta={ipc.RECEIPT_KEY: receipt} if receipt else None,
-        )
-
-    return Server(
-        "recalletta",
-        version=__version__,
-        instructions=INSTRUCTIONS,
-        on_list_tools=list_tools,
-        on_call_tool=call_tool,
-    )

@@ -7,6 +7,7 @@ from contextlib import suppress
 
 from recalletta import daemon_client
 
+HANDSHAKE_ID = "recalletta-handshake"  # of the `initialize` that the relay sends each new server
 _START_SECONDS = 5.0
 _RESPAWN_SECONDS = 2.0  # a daemon may have exited because the one before it was still stopping
 _FROZEN_SECONDS = 3.0

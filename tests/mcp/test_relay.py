@@ -2,8 +2,10 @@
 
 import json
 import signal
+import socket
 import subprocess
 import sys
+import threading
 from queue import SimpleQueue
 
 import anyio
@@ -12,7 +14,9 @@ from mcp import Client, MCPError, StdioServerParameters
 from mcp.types.version import HANDSHAKE_PROTOCOL_VERSIONS
 
 from recalletta.mail import ipc
-from recalletta.mcp import transport
+from recalletta.mcp import sdk_server, tool_calls, transport
+from recalletta.mcp.caller import Caller
+from recalletta.mcp.dispatch import ToolDispatcher
 from recalletta.model import stable_id
 from recalletta.relay import VERSIONS, Relay
 from tests.mcp.agent import ALONE, HELLO, Agent
@@ -254,3 +258,48 @@ def test_mail_in_the_answer_to_a_cancelled_call_gets_no_receipt(monkeypatch):
     Relay(b"", to_agent.append).run(agent().__next__)
     assert [json.loads(line)["id"] for line in to_agent] == [2]
     assert ipc.list_files("receipts") == ["read"]
+
+
+def test_after_a_handshake_the_answers_are_those_of_the_sdk(machine, told, monkeypatch):
+    monkeypatch.setenv("RECALLETTA_DATA_DIR", str(machine.data))
+    calls = [
+        {"name": "search", "arguments": {"query": "quokka"}, "_meta": {"progressToken": 1}},
+        {"name": "search", "arguments": {"query": 7}},
+        {"name": "search", "arguments": []},
+        {"name": "claim_task", "arguments": None, "_meta": None},
+        {"name": "claim_task", "_meta": 3},
+        {"name": "nothing"},
+        {"name": 3},
+        [],
+        None,
+    ]
+    requests = [{"method": "tools/call", "params": params} for params in calls]
+    requests += [{"method": "resources/list"}, {"method": 5}, {"method": "\ud83d"}]
+
+    def list_answers(serve):
+        ours, theirs = socket.socketpair()
+        with ours, theirs, theirs.makefile("rb") as reader, theirs.makefile("wb") as writer:
+            dispatcher = ToolDispatcher(Caller(str(machine.home)), None)
+            server = threading.Thread(target=serve, args=(dispatcher, reader, writer))
+            server.start()
+            answers = []
+            with ours.makefile("rb") as lines:
+                for request in [{"method": "initialize", "params": HELLO}, *requests]:
+                    ours.sendall(json.dumps({"jsonrpc": "2.0", "id": 1} | request).encode() + b"\n")
+                    answer = json.loads(lines.readline())
+                    answer.get("error", {}).pop("data", None)
+                    answers.append(answer)
+            ours.shutdown(socket.SHUT_WR)
+            server.join()
+        return answers[1:]
+
+    answers = list_answers(tool_calls.serve)
+    assert FACT in answers[0]["result"]["content"][0]["text"]
+    assert answers == list_answers(sdk_server.serve)
+
+
+def test_a_client_that_makes_a_handshake_does_not_load_the_sdk(machine, told):
+    with Agent(machine) as agent:
+        assert FACT in agent.greet().search("quokka")
+        (daemon,) = machine.daemons()
+        assert not any("pydantic" in mapped.path for mapped in daemon.memory_maps())
