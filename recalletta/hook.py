@@ -229,6 +229,12 @@ def _get_reply(request: bytes, daemon_seconds: float, *, is_tool: bool = False) 
         import site
 
         site.main()
+    if is_tool:
+        from recalletta.hooks import tool_filter
+        from recalletta.hooks.request import HookRequest
+
+        if tool_filter.is_idle_call(HookRequest.decode(request).read_event()):
+            return f"{hook_log.TOOL_EVENT}\t{hook_log.OK}\t0\n".encode()
     from recalletta.hooks import fallback
 
     return fallback.answer(request, is_alone=is_alone, is_late=is_late, is_tool=is_tool)

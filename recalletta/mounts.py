@@ -61,28 +61,40 @@ def find_dead_mount(path: str) -> str | None:
     return None
 
 
+def is_remote(path: str) -> bool:
+    """Return whether a canonical path lies on a network or FUSE mount, be it the home folder's."""
+    folded = path.casefold() + os.sep
+    listed = _list_mounts(int(time.monotonic() / _TABLE_CACHE_SECONDS))
+    return any(folded.startswith(mount.path.casefold().rstrip(os.sep) + os.sep) for mount in listed)
+
+
 def _mount_table() -> dict[str, _Mount]:
     """Return the mounts that may hang, by case-folded path, from a cache at most 20 ms old."""
     return _read_table(int(time.monotonic() / _TABLE_CACHE_SECONDS))
 
 
 @lru_cache(maxsize=1)
-def _read_table(_moment: int) -> dict[str, _Mount]:
-    """Read the mounts that may hang, by case-folded path. Cached until `_moment` changes.
+def _read_table(moment: int) -> dict[str, _Mount]:
+    """Read the mounts that may hang, by case-folded path. Cached until `moment` changes.
 
     The mount of the home folder is left out, and so assumed to be alive.
     """
-    try:
-        with open("/proc/self/mountinfo", "rb") as file:
-            listed = _parse_mountinfo(file.read())
-    except OSError:
-        listed = _list_mounts_with_psutil()
     home = os.path.expanduser("~") + os.sep
     return {
         mount.path.casefold(): mount
-        for mount in listed
+        for mount in _list_mounts(moment)
         if not home.startswith(mount.path.rstrip(os.sep) + os.sep)
     }
+
+
+@lru_cache(maxsize=1)
+def _list_mounts(_moment: int) -> list[_Mount]:
+    """Return the network and FUSE mounts. Cached until `_moment` changes."""
+    try:
+        with open("/proc/self/mountinfo", "rb") as file:
+            return _parse_mountinfo(file.read())
+    except OSError:
+        return _list_mounts_with_psutil()
 
 
 @lru_cache(maxsize=1)

@@ -9,7 +9,7 @@ from recalletta.config import Config
 from recalletta.context import render, rules
 from recalletta.context.delivery_log import DeliveryLog
 from recalletta.context.render import Context
-from recalletta.history import file_warnings, past_fixes, setback_scan
+from recalletta.history import file_warnings, past_fixes
 from recalletta.history.tool_hint import ToolHint
 from recalletta.model import SHORT_ID_LENGTH, stable_id
 from recalletta.search.index import Index
@@ -44,8 +44,6 @@ def build(
     if project := projects.find_for_folder(store, place):
         own = _list_own(store, agent, call)
         scope = visibility.agent_project_scope(store, config, project, own)
-        if call.tool.files:
-            setback_scan.scan_batch(store)  # nothing is left for it while a daemon keeps up
         found = [_find_fix(store, index, scope, call)] if call.tool.failed_command else []
         found += (
             file_warnings.find(store, index, scope, place.name_file(path, cwd), own)

@@ -3,7 +3,10 @@
 import time
 from typing import BinaryIO
 
+from recalletta import hook_log
+from recalletta.daemon import priority
 from recalletta.daemon.runner_process import RunnerProcess
+from recalletta.daemon.store_pool import StorePool
 from recalletta.hooks import handler
 from recalletta.hooks.result import HookResult
 from recalletta.hooks.runtime import Runtime
@@ -17,6 +20,7 @@ class Clients:
         """Keep the daemon's search index, and start counting idle time from now, with no relay."""
         self._index = index
         self._relays: set[BinaryIO] = set()
+        self.stores = StorePool()
         self._runner = RunnerProcess()
         self._seen_at = time.monotonic()
 
@@ -36,8 +40,14 @@ class Clients:
         transcripts at present, or is None if it can.
         """
         self._seen_at = time.monotonic()
-        with Runtime(index=self._index, capture_error=capture_error) as runtime:
-            return handler.handle(request, runtime)
+        runtime = Runtime(
+            index=self._index, open_store=self.stores.borrow, capture_error=capture_error
+        )
+        with priority.pause_workers(), runtime:
+            result = handler.handle(request, runtime)
+        if result.outcome != hook_log.OK:  # the fault may lie in a connection
+            self.stores.close()
+        return result
 
     def serve_command(self, reader: BinaryIO, writer: BinaryIO) -> None:
         """Reset the idle time, and pass a command's connection to the runner."""
@@ -51,7 +61,7 @@ class Clients:
         """
         self._relays.add(reader)
         try:
-            from recalletta.mcp import server  # takes seconds and tens of MiB, so only on demand
+            from recalletta.mcp import server
 
             server.serve(reader, writer, self._index)
         finally:

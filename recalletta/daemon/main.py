@@ -23,6 +23,7 @@ from recalletta.daemon.socket_server import SocketServer, Verb
 from recalletta.daemon.workers.capture import Capturer
 from recalletta.daemon.workers.digest import Digester
 from recalletta.daemon.workers.embeddings import Embedder
+from recalletta.daemon.workers.git_status import StatusKeeper
 from recalletta.daemon.workers.history import HistoryImporter
 from recalletta.daemon.workers.injection_log import InjectionLogger
 from recalletta.daemon.workers.mail import SessionWaker
@@ -36,6 +37,7 @@ from recalletta.hooks import wait_handler
 from recalletta.hooks.result import (
     CaptureSession,
     FollowUp,
+    KeepGitStatus,
     LearnFromPrompt,
     LogInjection,
     PostponeDigest,
@@ -80,6 +82,7 @@ class Daemon:
         self._maintainer = Maintainer(self._on_stored)
         self._waker = SessionWaker()
         self._injection_logger = InjectionLogger()
+        self._status_keeper = StatusKeeper()
         self._clients = Clients(self.index)
         self._workers = [
             self.monitor.worker,
@@ -91,6 +94,7 @@ class Daemon:
             *self._maintainer.workers,
             self._waker.worker,
             self._injection_logger.worker,
+            self._status_keeper.worker,
             self._syncer.puller,
             self._syncer.uploader,
         ]
@@ -128,6 +132,7 @@ class Daemon:
             info_file.mark_outdated_if_reinstalled()
             if self._clients.seconds_since_last_client() > _RELEASE_SECONDS:
                 self.index.release()
+                self._clients.stores.release_memory()
             trim()
         server.close()  # so that a hook starts the next daemon, which waits for our lock
         deadline = time.monotonic() + _STOP_SECONDS
@@ -136,6 +141,7 @@ class Daemon:
             if thread:  # work that outlasts this is cut off, which loses nothing
                 thread.join(max(0, deadline - time.monotonic()))
         self.monitor.close()
+        self._clients.stores.close()
 
     def _is_idle(self) -> bool:
         """Return whether to exit, because no client, work, watched agent or login needs us.
@@ -168,6 +174,8 @@ class Daemon:
                     self.monitor.worker.wake()
             case PostponeDigest(session):
                 self._digester.on_hook(session, ends_turn=False)
+            case KeepGitStatus(folder):
+                self._status_keeper.submit(folder)
             case WakeIdleSessions():
                 self._waker.worker.wake()
             case UpdateIndex():

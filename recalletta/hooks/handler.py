@@ -27,6 +27,7 @@ from recalletta.hooks.result import (
     CaptureSession,
     FollowUp,
     HookResult,
+    KeepGitStatus,
     LearnFromPrompt,
     PostponeDigest,
     UpdateIndex,
@@ -123,7 +124,11 @@ def _handle_start(event: HookEvent, runtime: Runtime) -> HookResult | None:
     erasure_count = injections.count_erasures(store)
     log = DeliveryLog(event.reader, call.run)
     context = injection.build_for_start(store, runtime.index, settings, event.agent, call, log)
-    follow_ups = [PostponeDigest(event.session), *plan_logging(event, context, erasure_count)]
+    follow_ups = [
+        PostponeDigest(event.session),
+        KeepGitStatus(call.cwd),
+        *plan_logging(event, context, erasure_count),
+    ]
     if not has_mailbox:
         return HookResult(context.text, follow_ups=follow_ups)
     text, receipt = mail.append_at_start(store, settings, event, context.text)
@@ -193,6 +198,7 @@ def _handle_turn_end(event: HookEvent, runtime: Runtime) -> HookResult | None:
     follow_ups: list[FollowUp] = [
         CaptureSession(event.agent, event.session, call.transcripts, can_wait=False),
         WakeIdleSessions(),  # mail may have come during the turn
+        KeepGitStatus(call.cwd),
     ]
     if runtime.is_late or not (has_mailbox and call.accepts_follow_up):
         return HookResult(follow_ups=follow_ups)
@@ -306,7 +312,7 @@ def _record_presence(
         settings,
         event.agent,
         event.call,
-        event.parent,
+        lambda: event.host,
         state,
         is_start=is_start,
         is_user_present=is_user_present,

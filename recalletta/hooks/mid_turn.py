@@ -5,28 +5,19 @@ many, so the store is opened, and the lookups are imported, only for a failed co
 is new to the session.
 """
 
-import os
 from dataclasses import replace
 
 from recalletta import config
 from recalletta.context.delivery_log import DeliveryLog, InMemoryDeliveryLog
+from recalletta.hooks import tool_filter
 from recalletta.hooks.request import HookEvent
 from recalletta.hooks.result import HookResult, plan_logging
 from recalletta.hooks.runtime import Runtime
-from recalletta.text import to_storable
-
-_MAX_FILES = 8  # of one call
 
 
 def handle_tool(event: HookEvent, runtime: Runtime) -> HookResult:
     """Return the past fix for a command that failed, or the warnings on files at their first use."""
-    call, tool = event.call, event.call.tool
-    if runtime.is_late or not (call.session_id and call.accepts_context):
-        return HookResult()
-    log = DeliveryLog(event.reader, call.run)
-    paths = [to_storable(os.path.normpath(os.path.join(call.cwd, path))) for path in tool.files]
-    new_files = log.list_new_files(paths)[:_MAX_FILES] if paths else []
-    if not (new_files or (tool.failed_command and tool.output)):
+    if runtime.is_late or not (tool := tool_filter.find_lookup(event)):
         return HookResult()
     settings = config.load(event.variables)
     if not (settings.hook_inject_context and settings.hook_tool_hints):
@@ -37,7 +28,12 @@ def handle_tool(event: HookEvent, runtime: Runtime) -> HookResult:
 
     store = runtime.store
     erasure_count = injections.count_erasures(store)
-    call = replace(call, tool=replace(tool, files=new_files))
+    if tool.files and not runtime.is_in_daemon:  # whose worker does this
+        from recalletta.history import setback_scan
+
+        setback_scan.scan_batch(store)
+    call = replace(event.call, tool=tool)
+    log = DeliveryLog(event.reader, call.run)
     context = tool_hints.build(store, runtime.index, settings, event.agent, call, log)
     return HookResult(context.text, follow_ups=plan_logging(event, context, erasure_count))
 

@@ -2,6 +2,8 @@
 
 import os
 from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
 
 from recalletta import agents
 from recalletta.agents import records
@@ -10,6 +12,9 @@ from recalletta.agents.hooks import HookCall
 from recalletta.daemon_client import parse_timeout
 from recalletta.model import Json, stable_id
 from recalletta.text import strip_injected
+
+if TYPE_CHECKING:
+    from recalletta.mail.agent_process import AgentProcess
 
 
 @dataclass(frozen=True)
@@ -26,6 +31,13 @@ class HookEvent:
     def session(self) -> str:
         """Return our id for the event's session."""
         return stable_id(self.agent.name, self.call.session_id)
+
+    @cached_property
+    def host(self) -> "AgentProcess | None":
+        """Return the agent's process that ran the hook, or None if there is none to be seen."""
+        from recalletta.mail import agent_process
+
+        return agent_process.find_nearest(self.parent, [self.agent])
 
     @property
     def reader(self) -> str:

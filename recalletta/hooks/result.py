@@ -35,6 +35,12 @@ class PostponeDigest(NamedTuple):
     session: str
 
 
+class KeepGitStatus(NamedTuple):
+    """Have the git status of a session's folder ready for the next start there."""
+
+    folder: str
+
+
 class WakeIdleSessions:
     """Look for idle sessions that have mail waiting, and wake them."""
 
@@ -60,6 +66,7 @@ class LearnFromPrompt(NamedTuple):
 FollowUp = (
     CaptureSession
     | PostponeDigest
+    | KeepGitStatus
     | WakeIdleSessions
     | UpdateIndex
     | LogInjection

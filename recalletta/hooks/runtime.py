@@ -1,6 +1,7 @@
 """What a hook's handler runs with: the store, the search index and the state of the daemon."""
 
-from contextlib import ExitStack
+from collections.abc import Callable
+from contextlib import AbstractContextManager, ExitStack
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -24,17 +25,21 @@ class Runtime(ExitStack):
         self,
         *,
         index: "Index | None" = None,
+        open_store: Callable[[], AbstractContextManager[Store]] = lambda: Store(BUSY_SECONDS),
         capture_error: str | None = None,
         is_alone: bool = False,
         is_late: bool = False,
     ) -> None:
         """Keep the daemon's index, if given, and the daemon's state. Nothing is opened yet.
 
-        `capture_error` says why the daemon cannot store transcripts. `is_alone` means that no
-        daemon runs or will start. `is_late` means that a daemon used up the hook's time.
+        With `open_store`, the daemon lends a connection. `capture_error` says why it cannot store
+        transcripts. `is_alone` means that no daemon runs or will start. `is_late` means that a
+        daemon used up the hook's time.
         """
         super().__init__()
         self._index = index
+        self._open_store = open_store
+        self.is_in_daemon = index is not None
         self.capture_error = capture_error  # why the daemon cannot store transcripts at present
         self.is_alone = is_alone  # no daemon is running, and none will start
         self.is_late = is_late  # a daemon used up the hook's time, so only record the event
@@ -42,7 +47,7 @@ class Runtime(ExitStack):
     @cached_property
     def store(self) -> Store:
         """Return the store, opening it on first use."""
-        return self.enter_context(Store(BUSY_SECONDS))
+        return self.enter_context(self._open_store())
 
     @property
     def index(self) -> "Index":

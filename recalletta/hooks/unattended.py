@@ -12,7 +12,6 @@ from recalletta.agents.hooks import HookCall
 from recalletta.agents.parser import SessionFacts, UnknownRecord
 from recalletta.errors import RecallettaError
 from recalletta.hooks.request import HookEvent
-from recalletta.mail import agent_process
 from recalletta.rules import unattended
 
 _FIRST_RECORDS = 20
@@ -29,7 +28,7 @@ def record_attendance(event: HookEvent, *, has_prompt: bool) -> None:
     if call.in_subagent or not call.session_id:
         return
     session = event.session
-    host = agent_process.find_nearest(event.parent, [agent])
+    host = event.host
     if call.is_unattended or agent.process.is_unattended(
         host.read_command() if host else [], variables
     ):

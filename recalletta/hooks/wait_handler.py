@@ -10,7 +10,7 @@ import sys
 
 from recalletta import config
 from recalletta.hooks.request import HookEvent, HookRequest
-from recalletta.mail import agent_process, delivery, presence
+from recalletta.mail import delivery, presence
 from recalletta.mail.directory import SessionDirectory
 from recalletta.model import stable_id
 from recalletta.store import mail
@@ -69,7 +69,7 @@ def _build_admission_reply(event: HookEvent, session: str) -> bytes:
     A headless run waits for all of its hooks, so a waiter would keep it from exiting.
     """
     agent = event.agent
-    host = agent_process.find_nearest(event.parent, [agent])
+    host = event.host
     expected = agent.process.attended_variables.items()
     if any(event.variables.get(name, value) != value for name, value in expected):
         return _END

@@ -5,7 +5,7 @@ store's write lock, and a session can get mail before any of it is stored.
 """
 
 import os
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from pathlib import Path
 from typing import Literal
@@ -16,7 +16,7 @@ from recalletta import agents, files, times
 from recalletta.agents.base import Agent
 from recalletta.agents.hooks import HookCall
 from recalletta.config import Config
-from recalletta.mail import agent_process, ipc
+from recalletta.mail import ipc
 from recalletta.mail.agent_process import AgentProcess
 from recalletta.model import stable_id
 from recalletta.store.privacy import policy
@@ -25,13 +25,14 @@ from recalletta.text import to_storable
 State = Literal["working", "idle", "ended", "unknown"]  # "unknown" is for a remote session
 
 _FOLDER = "sessions"
+_MAX_FILE_BYTES = 2**14
 INACTIVE_AFTER = (
     times.DAY
 )  # after this, an ended session is not listed, and one with no process is ended
 
 
 class Presence(msgspec.Struct):
-    """What hooks have reported about a running session. It is stored as JSON."""
+    """What hooks have reported about a running session. It is its file's last line, as JSON."""
 
     agent: str
     session_id: str
@@ -83,7 +84,7 @@ def record(
     config: Config,
     agent: Agent,
     call: HookCall,
-    parent: int,
+    find_host: Callable[[], AgentProcess | None],
     state: State | None,
     *,
     is_start: bool = False,
@@ -95,7 +96,7 @@ def record(
 
     A session that cannot have mail loses its presence, and a subagent is ignored. A `state` of None
     leaves the state as it is. With `is_start`, or if none is running, the agent's process is looked
-    for from `parent`, the pid that started the hook. `is_user_present` records that the user was
+    for with `find_host`. `is_user_present` records that the user was
     there now, and `dismiss_waiter` makes the waiter exit.
     """
     if call.in_subagent or not call.session_id:
@@ -113,7 +114,7 @@ def record(
     if call.transcripts:
         presence.transcript = call.transcripts[0]
     if is_start or not previous or (presence.host and not presence.host.is_alive()):
-        presence.host = agent_process.find_nearest(parent, [agent])
+        presence.host = find_host()
     if state:
         presence.reported = state
     if is_user_present:
@@ -125,11 +126,11 @@ def record(
 
 def get(session: str) -> Presence | None:
     """Return a session's presence, or None if it has no readable file."""
-    try:
-        data = Path(ipc.get_folder(_FOLDER), session).read_bytes()
-        return msgspec.json.decode(data, type=Presence)
-    except (OSError, msgspec.DecodeError):
-        return None
+    with suppress(OSError):
+        for line in reversed(Path(ipc.get_folder(_FOLDER), session).read_bytes().split(b"\n")):
+            with suppress(msgspec.DecodeError, ValueError):  # the last line may be half written
+                return msgspec.json.decode(line, type=Presence)
+    return None
 
 
 def list_all() -> list[Presence]:
@@ -154,11 +155,18 @@ def prune(keep: Collection[str]) -> None:
 
 
 def _save(presence: Presence) -> None:
-    """Write a session's presence file. Errors are ignored."""
+    """Append a session's presence to its file, or replace a file that is long. Errors are ignored.
+
+    Replacing it at every hook would take milliseconds, since ext4 then waits for the disk.
+    """
     with suppress(OSError):  # a full disk
-        files.write_atomically_unsynced(
-            Path(ipc.prepare_folder(_FOLDER), presence.id), msgspec.json.encode(presence)
-        )
+        path = Path(ipc.prepare_folder(_FOLDER), presence.id)
+        line = msgspec.json.encode(presence)
+        if 0 < files.file_stamp(path)[1] < _MAX_FILE_BYTES:
+            with path.open("ab") as file:
+                file.write(b"\n" + line)
+        else:
+            files.write_atomically_unsynced(path, line)
 
 
 def _delete(session: str) -> None:

@@ -231,8 +231,8 @@ def test_without_a_daemon_a_call_with_nothing_to_look_up_loads_no_lookup(home, m
         command, input=stdin, capture_output=True, text=True, env=machine.environment(ALONE)
     )
     loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
-    assert "recalletta.hooks.mid_turn" in loaded
-    assert not loaded & {"tantivy", "psutil", "recalletta.context.tool_hints"}
+    assert "recalletta.hooks.tool_filter" in loaded
+    assert not loaded & {"tantivy", "psutil", "sqlite3", "recalletta.config"}
 
 
 def test_tool_hooks_push_no_other_run_out_of_the_log(memory, monkeypatch):

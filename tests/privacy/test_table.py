@@ -47,7 +47,9 @@ class World:
         run("pin", "ledger.md")
         from_prompts.queue_stored_prompts(memory.store, config.load())
         call = self.call("start", self.past.id)
-        presence.record(config.load(), agents.get_agent("claude"), call, 0, "idle", is_start=True)
+        presence.record(
+            config.load(), agents.get_agent("claude"), call, lambda: None, "idle", is_start=True
+        )
         monkeypatch.chdir(self.shop)
         memory.found("ledger")
 

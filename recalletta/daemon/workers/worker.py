@@ -4,6 +4,7 @@ import logging
 import threading
 from collections.abc import Callable
 
+from recalletta.daemon.priority import WorkerStore
 from recalletta.store.database import Store, describe_error
 
 _RETRY_SECONDS = 2.0
@@ -59,7 +60,8 @@ class Worker:
                 if store and not store.is_file_current():
                     store.close()
                     store = None
-                store = store or Store()
+                store = store or WorkerStore()
+                store.yield_to_hooks()
                 delay = self._job(store)
                 self.error = None
                 store.release_memory()  # each worker's page cache would keep 2 MiB
