@@ -76,8 +76,10 @@ def collect_state(store: Store) -> tuple[Json, list[StatusWarning]]:
     health = daemon_control.fetch_health() if pid else None
     watched = daemon_control.list_watched_agents(store)
     paused = policy.paused_until(store)
+    own_counts, session_count = sessions.count_by_agent(store)
     agent_states = [
-        _describe_agent(store, agent, agent.name in watched) for agent in agents.AGENTS.values()
+        _describe_agent(store, agent, agent.name in watched, own_counts.get(agent.name, 0))
+        for agent in agents.AGENTS.values()
     ]
 
     warnings = _check_config() or _check_redaction_patterns(store)
@@ -114,7 +116,7 @@ def collect_state(store: Store) -> tuple[Json, list[StatusWarning]]:
         "windows": process_monitor.list_windows(store, _RECENT_WINDOWS),
         "store": {
             "path": str(store.path),
-            "sessions": sessions.count(store, sessions.Scope()),
+            "sessions": session_count,
             "bytes": store.path.stat().st_size,
             "index_backlog": Index().backlog(store),
         },
@@ -194,10 +196,10 @@ def _check_redaction_patterns(store: Store) -> list[StatusWarning]:
     return warnings
 
 
-def _describe_agent(store: Store, agent: Agent, is_watched: bool) -> Json:
+def _describe_agent(store: Store, agent: Agent, is_watched: bool, session_count: int) -> Json:
     """Return an agent's state as JSON: its sessions, last capture, and unread transcripts."""
     roots = discovery.list_saved_roots(store, agent) if is_watched else []
-    waiting = discovery.find_changed(store, agent, roots, importing=False)
+    waiting = discovery.find_changed(store, agent, roots, importing=False) if roots else []
     captured = CAPTURED_AT[agent.name].get(store)
     # A transcript that never stops growing is overdue too, if nothing at all is being stored.
     stalled = (
@@ -208,7 +210,7 @@ def _describe_agent(store: Store, agent: Agent, is_watched: bool) -> Json:
     return {
         "name": agent.name,
         "watched": is_watched,
-        "sessions": sessions.count(store, sessions.Scope(agent=agent.name, own_only=True)),
+        "sessions": session_count,
         "last_captured_at": captured and times.to_iso(captured),
         "overdue": sum(
             stalled or times.now() - t.modified // 1_000_000 > _OVERDUE_AFTER for t in waiting

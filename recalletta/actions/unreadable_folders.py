@@ -1,6 +1,7 @@
 """The repositories and mounts that cannot be read, for `status` and `doctor`."""
 
 import os
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 from recalletta import config, files, git, mounts
@@ -27,7 +28,11 @@ def list_problems(store: Store) -> list[str]:
     real = sorted({files.canonical(folder) for folder in folders})
     dead = sorted({*filter(None, map(mounts.find_dead_mount, real))})
     found = [f"The mount {mount} does not answer." for mount in dead]
-    for checkout in dict.fromkeys(filter(None, map(git.find_checkout, real))):
-        if reason := git.why_unreadable(checkout):
-            found.append(f"git cannot read {checkout.root}: {reason}.")
+    checkouts = list(dict.fromkeys(filter(None, map(git.find_checkout, real))))
+    with ThreadPoolExecutor() as pool:  # each check waits for git
+        for checkout, reason in zip(
+            checkouts, pool.map(git.why_unreadable, checkouts), strict=True
+        ):
+            if reason:
+                found.append(f"git cannot read {checkout.root}: {reason}.")
     return list(map(to_storable, found))

@@ -141,7 +141,8 @@ def adopt_roots(store: Store, agent: Agent) -> None:
 
 def count_unimported(store: Store, agent: Agent) -> int:
     """Return how many of the agent's transcripts are history that `import` has not read yet."""
-    history = transcript_roots.get_history_sizes(store)
+    if not (history := transcript_roots.get_history_sizes(store)):
+        return 0
     return sum(
         t.stable_name in history for t in find_transcripts(agent, list_saved_roots(store, agent))
     )

@@ -72,18 +72,14 @@ def trace_lines(
     session made the commit. `names` are the file's paths by project, from `list_path_aliases`.
     """
     lines = file.lines or []
-    involved = {lines[index].commit for index in wanted}
+    involved = dict.fromkeys(lines[index].commit for index in sorted(wanted))
     moments = {t for c in involved for t in ((c.at, c.committed_at) if c else [times.now()])}
     edits: list[Edit] = []
     made: list[CommitCommand] = []
     for session, project in _find_candidate_sessions(store, scope, names, moments).items():
-        changes = session_changes.read_changes(store, session)
         aliases = names.get(project, names[None])
-        edits += (
-            e
-            for e in changes.edits
-            if e.touches(aliases) and not session_changes.has_failed(store, e)
-        )
+        changes = session_changes.read_changes_of_file(store, session, aliases)
+        edits += (edit for edit in changes.edits if not session_changes.has_failed(store, edit))
         made += changes.commit_commands
     edits.sort(key=lambda edit: (edit.call.at, edit.call.ordinal))
     made_by = (

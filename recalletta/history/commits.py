@@ -90,8 +90,9 @@ def _may_have_made(made: CommitCommand, old: Commit | None, new: Commit) -> bool
 
     A rewrite preserves the author's time or the subject. A squash merge may add to the subject.
     """
-    is_named_alike = bool(made.subject) and new.subject.startswith(made.subject)
-    return made.was_running(new.at) or bool(old and (old.at == new.at or is_named_alike))
+    if made.was_running(new.at) or (old and old.at == new.at):
+        return True
+    return bool(old and made.subject) and new.subject.startswith(made.subject)
 
 
 def _weigh_evidence(made: CommitCommand, old: Commit | None, new: Commit) -> LinkEvidence | None:

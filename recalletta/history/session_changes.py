@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from recalletta import files, git
 from recalletta.config import Config
@@ -68,12 +68,33 @@ def read_changes(
             store, session, latest, undone_too=undone_too
         )
     ]
-    calls.sort(key=lambda call: (call.at, call.ordinal))
-    commands = (call for call in calls if not call.edits and "git " in call.text)
-    made = [
-        m for call in commands if _COMMITTING.search(call.text) for m in _parse_commits(store, call)
-    ]
+    return _to_changes(store, calls)
+
+
+def read_changes_of_file(store: Store, session: str, paths: set[str]) -> SessionChanges:
+    """Return a session's edits of the file with one of these paths, and all its commit commands."""
+    names = {path.rpartition("/")[2] for path in paths}
+
+    def is_wanted(command: str) -> bool:
+        """Return whether a command commits, or names the file."""
+        return _is_committing(command) or any(name in command for name in names)
+
+    calls = message_ranges.list_changing_calls_with(store, session, paths, is_wanted)
+    changes = _to_changes(store, calls)
+    return replace(changes, edits=[edit for edit in changes.edits if edit.touches(paths)])
+
+
+def _to_changes(store: Store, calls: list[Message]) -> SessionChanges:
+    """Return these calls as edits, oldest first, and the commits that they reported."""
+    calls = sorted(calls, key=lambda call: (call.at, call.ordinal))
+    commands = (call for call in calls if not call.edits and _is_committing(call.text))
+    made = [commit for call in commands for commit in _parse_commits(store, call)]
     return SessionChanges([Edit(call) for call in calls], made)
+
+
+def _is_committing(command: str) -> bool:
+    """Return whether a shell command runs `git commit` or `git revert`."""
+    return "git " in command and bool(_COMMITTING.search(command))
 
 
 def list_with_subagents(store: Store, session: Session) -> list[str]:
@@ -145,9 +166,9 @@ def has_failed(store: Store, edit: Edit) -> bool:
 
 def _parse_commits(store: Store, call: Message) -> Iterator[CommitCommand]:
     """Yield each commit that a git command reported, or one without details if it was quiet."""
-    if not (output := tool_results.find_result(store, call)):
-        return
     around = message_ranges.list_around_call(store, call, tool_results.MAX_DISTANCE)
+    if not (output := tool_results.pick_result(around, call)):
+        return
     # Some agents record a command only when it has ended.
     earlier = [m.at for m in around if m.at < output.at and m.ordinal <= call.ordinal]
     during = max(earlier, default=call.at), output.at

@@ -37,5 +37,9 @@ def pair_with_calls(in_order: Iterable[_Item]) -> Iterator[tuple[_Item, _Item]]:
 
 def find_result(store: Store, call: Message) -> Message | None:
     """Return the result of a stored call, or None if it has none."""
-    pairs = pair_with_calls(message_ranges.list_around_call(store, call, MAX_DISTANCE))
-    return {other.id: result for other, result in pairs}.get(call.id)
+    return pick_result(message_ranges.list_around_call(store, call, MAX_DISTANCE), call)
+
+
+def pick_result(around: list[Message], call: Message) -> Message | None:
+    """Return the result of a call among the messages around it, or None if it has none."""
+    return {other.id: result for other, result in pair_with_calls(around)}.get(call.id)

@@ -1,6 +1,7 @@
 """Finds a query in one session, without the index: the best messages, and the best part of one."""
 
 import math
+import re
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterable
@@ -15,6 +16,9 @@ from recalletta.store.message_positions import Positioned
 _Feature = tuple[str, str]  # its kind ("stem", "word", "pair" or "name") and its text
 _EXTRA_WEIGHT = 0.3  # of a word as it was typed, and of two words side by side, beyond their stems
 _SHORT_LENGTH = 600  # characters; a longer message holds more words by chance
+# The endings that the stemmer may write in place of a word's own, as in "tri" for "try".
+_REWRITTEN_ENDING = re.compile(r"(?<=b)le?$|ie$|[eiy]$")
+_FOREIGN_LETTER = re.compile(r"[^\x00-\x7f\W]")
 
 
 @dataclass(frozen=True)
@@ -36,9 +40,10 @@ def find_matches(conversation: Iterable[Positioned], query: ParsedQuery) -> Matc
     counts: Counter[_Feature] = Counter()
     candidates = []
     total = 0
+    roots = {term.stem: _REWRITTEN_ENDING.sub("", term.stem) for term in query.terms}
     for position, message in conversation:
         total += 1
-        features = _find_features(message.text, query)
+        features = _find_features(message.text, query, roots)
         counts.update(features)
         if not required.isdisjoint(features):
             candidates.append((position, features, _weigh_message(message)))
@@ -62,10 +67,30 @@ def _weigh_features(query: ParsedQuery) -> dict[_Feature, float]:
     return weights
 
 
-def _find_features(text: str, query: ParsedQuery) -> list[_Feature]:
+def _narrow_for_stemming(prepared: str, query: ParsedQuery, roots: dict[str, str]) -> str:
+    """Return the words of a text that may have one of a query's stems, since stemming is slow.
+
+    `roots` has the letters with which every word of each stem begins. The text stays whole if it
+    may hold a pair, which needs the words' order, or has a letter that may lose its accent.
+    """
+    if not prepared.isascii() and _FOREIGN_LETTER.search(prepared):
+        return prepared
+    lowered = prepared.lower()
+    if not (held := {stem for stem, root in roots.items() if root in lowered}):
+        return ""
+    if any(map(held.issuperset, query.pairs)):
+        return prepared
+    words = list(zip(prepared.split(), lowered.split(), strict=True))
+    wanted = [roots[stem] for stem in held]
+    return " ".join([word for root in wanted for word, lower in words if root in lower])
+
+
+def _find_features(text: str, query: ParsedQuery, roots: dict[str, str]) -> list[_Feature]:
     """Return the stems, words, pairs and identifiers of a query that a text holds."""
-    prepared = tokenizer.append_camel_case_parts(tokenizer.prepare_text(text))
-    stems = tokenizer.STEMS.analyze(prepared)
+    prepared = tokenizer.prepare_text(text)
+    if not (words := _narrow_for_stemming(prepared, query, roots)):
+        return []
+    stems = tokenizer.STEMS.analyze(tokenizer.append_camel_case_parts(words))
     distinct = set(stems)
     terms = [term for term in query.terms if term.stem in distinct]
     if not terms:

@@ -29,15 +29,14 @@ def _select(
     store: Store, session: str, types: tuple[MessageType, ...], clauses: str, *values: object
 ) -> Iterator[Positioned]:
     """Yield a session's messages of these types, filtered and ordered by the SQL `clauses`."""
-    query = f"""SELECT number, pk FROM messages
+    query = f"""SELECT pk FROM messages
         WHERE {_OF_SESSION} AND NOT retracted AND type IN ({placeholders(types)}) {clauses}"""
-    for number, key in store.rows(query, session, *types, *values):
-        if message := messages.get_by_primary_key(store, key):
-            yield Positioned(number, message)
+    keys = store.column(query, session, *types, *values)
+    return map(Positioned._make, messages.select_numbered(store, session, keys))
 
 
 def iter_all(store: Store, session: str) -> Iterator[Positioned]:
-    """Yield a session's messages in order, reading one at a time."""
+    """Yield a session's messages in order, reading a few at a time."""
     return _select(store, session, ALL_TYPES, "ORDER BY number")
 
 

@@ -1,12 +1,13 @@
 """Queries for runs of messages: the latest of a type, those around a call, those newly stored."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Collection, Iterator
 
 import msgspec
 
 from recalletta.model import Message
 from recalletta.store import messages, sessions
-from recalletta.store.database import Store
+from recalletta.store.database import Store, as_json
+from recalletta.store.sqlite import decompress_text
 
 _MAX_RESULT_DISTANCE = 1000  # messages; a command may end long after it was started
 _PROMPTS_OF_CHANGED_BLOCKS = f"""blocks CROSS JOIN sessions ON sessions.pk = blocks.session
@@ -49,6 +50,22 @@ def list_latest_changing_calls(
     """
     clauses = "AND type = 'call' AND (edits OR files IS NULL) ORDER BY number DESC LIMIT ?"
     return list(messages.select(store, session, clauses, limit, undone_too=undone_too))
+
+
+def list_changing_calls_with(
+    store: Store, session: str, paths: Collection[str], is_wanted: Callable[[str], bool]
+) -> list[Message]:
+    """Return a session's edits of any of these paths, and its calls that name no file and whose
+    text `is_wanted`, newest first. Undone ones count, and no other call is loaded whole.
+    """
+    query = """SELECT pk, iif(edits, NULL, body) FROM messages
+        WHERE session = (SELECT pk FROM sessions WHERE id = ?) AND type = 'call' AND NOT retracted
+        AND iif(edits, EXISTS (SELECT 1 FROM json_each(files) WHERE value IN (
+            SELECT value FROM json_each(?))), files IS NULL)
+        ORDER BY number DESC"""
+    rows = store.rows(query, session, as_json([*paths]))
+    keys = [key for key, body in rows if body is None or is_wanted(decompress_text(body))]
+    return [message for _, message in messages.select_numbered(store, session, keys)]
 
 
 def list_edited_files(store: Store, session: str) -> list[str]:

@@ -16,6 +16,7 @@ from recalletta.store.database import Store, as_json, placeholders
 from recalletta.store.sqlite import compress_text, decompress_text
 
 _MAX_GREETINGS = 3
+_PAGE = 32  # rows
 BLOCK_SIZE = 32  # messages; see the `blocks` table
 _EVERYTHING = sessions.Scope()
 # When the oldest remote retraction that is not yet purged arrived.
@@ -67,9 +68,23 @@ def select(
 
     Retracted messages are left out, and so are undone ones unless `undone_too`.
     """
-    query = f"SELECT {_COLUMNS} FROM messages WHERE {_OF_SESSION} AND undone <= ? {clauses}"
-    values = undone_too, *values
+    # `undone` lies behind the text, whose pages must be read to reach it. SQLite tests a subquery last.
+    standing = "" if undone_too else "AND NOT (SELECT undone)"
+    query = f"SELECT {_COLUMNS} FROM messages WHERE {_OF_SESSION} {standing} {clauses}"
     return (_from_row(session, row) for row in store.run(query, session, *values))
+
+
+def select_numbered(store: Store, session: str, keys: list[int]) -> Iterator[tuple[int, Message]]:
+    """Yield (number, message) for those of these primary keys that a session still has, in order.
+
+    Rows are read a page at a time, so that a slow reader does not keep the WAL from being emptied.
+    """
+    for start in range(0, len(keys), _PAGE):
+        page = keys[start : start + _PAGE]
+        query = f"""SELECT pk, number, {_COLUMNS} FROM messages
+            WHERE pk IN ({placeholders(page)}) AND +{_OF_SESSION}"""
+        rows = {row[0]: row for row in store.rows(query, *page, session)}
+        yield from ((rows[pk][1], _from_row(session, rows[pk][2:])) for pk in page if pk in rows)
 
 
 def iter_in_order(store: Store, session: str, *, retracted_too: bool = False) -> Iterator[Message]:

@@ -26,8 +26,8 @@ IS_TOP_LEVEL = """(relation IS NOT 'subagent'
 # A session is no longer listed once a better parser has retracted all its messages. Its row stays,
 # so that the retractions are uploaded.
 _IS_LISTED = f"""{IS_TOP_LEVEL} AND (
-    EXISTS (SELECT 1 FROM messages WHERE session = sessions.pk AND NOT retracted)
-    OR NOT EXISTS (SELECT 1 FROM messages WHERE session = sessions.pk))"""
+    NOT EXISTS (SELECT 1 FROM messages WHERE session = sessions.pk AND retracted)
+    OR EXISTS (SELECT 1 FROM messages WHERE session = sessions.pk AND NOT retracted))"""
 
 # A path matches by whole components, at any depth. A subagent's files also count for its parents.
 _TOUCHED_PATH = """id IN (WITH RECURSIVE found (id) AS (
@@ -345,6 +345,15 @@ def count(store: Store, scope: Scope) -> int:
     return int(
         store.value(f"SELECT count(*) FROM sessions WHERE {condition} AND {_IS_LISTED}", *values)
     )
+
+
+def count_by_agent(store: Store) -> tuple[dict[str, int], int]:
+    """Return how many top-level sessions the user has of each agent, and how many there are in all,
+    with teammates'.
+    """
+    query = f"SELECT agent, sum({IS_OWN}), count(*) FROM sessions WHERE {_IS_LISTED} GROUP BY agent"
+    rows = store.rows(query)
+    return {agent: own for agent, own, _ in rows}, sum(total for _, _, total in rows)
 
 
 def find_agent_name(store: Store, argument: str) -> str | None:

@@ -42,3 +42,10 @@ BEGIN
     REPLACE INTO dropped_text
     VALUES (old.pk, ifnull((SELECT value FROM meta WHERE key = 'erasures'), 0));
 END;
+
+-- For `history list` and `status`, which would otherwise read a row of every session or transcript.
+CREATE INDEX messages_retracted ON messages (session) WHERE retracted;
+CREATE INDEX sessions_by_start ON sessions (started_at);
+CREATE INDEX sessions_by_agent ON sessions (agent, owner, relation, parent);
+CREATE INDEX sessions_by_folder ON sessions (cwd, updated_at, owner, is_pulled);
+CREATE INDEX sources_with_problem ON sources (modified) WHERE problem IS NOT NULL;
