@@ -143,7 +143,8 @@ class Index:
 
     def is_current(self, store: Store) -> bool:
         """Return whether the index is usable and has every stored message."""
-        return self._indexed_sequence(store) is not None and not self.backlog(store)
+        reached = self._indexed_sequence(store)
+        return reached is not None and not messages.count_blocks_after(store, reached)
 
     def update(
         self, store: Store, wait: float = 0, progress: Progress | None = None, anew: bool = False

@@ -15,6 +15,8 @@ _UNSPACED = re.compile(  # Thai, Japanese, Chinese and Korean
     "[\u0e00-\u0e7f\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uac00-\ud7af\U00020000-\U0002fa1f]+"
 )
 _MIXED_CASE = re.compile(r"\b\w*[a-z0-9][A-Z]\w*|\b[A-Z]{3,}[a-z]{2}\w*", re.ASCII)
+# A capital that every such name has. Searching for it is several times quicker.
+_INNER_CAPITAL = re.compile(r"[A-Z](?:(?<=[a-z0-9][A-Z])|[A-Z]{2}[a-z]{2})")
 _PART = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[0-9]+")
 # Each begins with its signs, which the regex engine finds far faster than a look-behind.
 _PLUS_PLUS = re.compile(r"\+\+(?<=(?<![\w+])[CcFf]\+\+)(?![\w+])")
@@ -74,5 +76,7 @@ def prepare_text(text: str, *, as_query: bool = False) -> str:
 
 def append_camel_case_parts(text: str) -> str:
     """Return the text, followed by the words inside each of its camelCase names."""
+    if not _INNER_CAPITAL.search(text):
+        return text
     names = _MIXED_CASE.findall(" ".join(filterfalse(str.islower, text.split())))
     return " ".join([text, *_PART.findall(" ".join(n for n in names if len(n) < _MAX_TERM_BYTES))])
