@@ -1,11 +1,13 @@
 #!/usr/bin/env python3
-"""What an agent waits for in our hooks, and what the daemon costs while nothing happens.
+"""Our hooks in hard conditions, and what the daemon costs while nothing happens.
 
-    .venv/bin/python tests/benchmarks/hooks.py [--history DIR] [--rules N]
+    .venv/bin/python tests/benchmarks/hooks.py [--history DIR] [--rules N] [--busy SECONDS]
 
 Hooks are timed as whole processes, in turn with a bare interpreter, and given as a ratio to it.
+`python -m tests.benchmarks.latency` times them in usual conditions.
 """
 
+import argparse
 import json
 import os
 import random
@@ -18,7 +20,8 @@ import sys
 import time
 import uuid
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing, contextmanager
 from functools import partial
 from pathlib import Path
 
@@ -26,14 +29,15 @@ import bench
 import psutil
 from bench import MIB, report
 
-from recalletta import config, paths
+from recalletta import config, hook_log, paths
 from recalletta.actions import daemon_control
+from recalletta.install import command_lines
 from recalletta.rules import lifecycle
 from recalletta.store import projects, sessions
 from recalletta.store.database import Store
 
 BARE = [sys.executable, "-I", "-S", "-c", "pass"]
-HOOK = [str(bench.BIN / "recalletta-hook"), "claude"]
+BUSY = [sys.executable, "-I", "-S", "-c", "import signal; signal.alarm(600)\nwhile True: pass"]
 EVENTS = {"Start": "SessionStart", "Prompt": "UserPromptSubmit", "Turn end": "Stop"}
 
 
@@ -79,7 +83,7 @@ def teach(count: int, cwd: Path, titles: list[str]) -> None:
             lifecycle.correct(store, settings, text, project.id)
 
 
-def event(name: str, cwd: Path, prompt: str = "") -> str:
+def event(name: str, cwd: Path, prompt: str = "", **more: object) -> str:
     """An event of a new session, which has just written one more line."""
     session = str(uuid.uuid4())
     transcript = Path.home() / "live.jsonl"
@@ -87,7 +91,7 @@ def event(name: str, cwd: Path, prompt: str = "") -> str:
     with transcript.open("a") as file:
         print(json.dumps(said | {"message": {"content": "one more turn"}}), file=file)
     fields = {"session_id": session, "transcript_path": str(transcript), "cwd": str(cwd)}
-    return json.dumps(fields | {"hook_event_name": name, "prompt": prompt})
+    return json.dumps(fields | {"hook_event_name": name, "prompt": prompt} | more)
 
 
 def compare(
@@ -97,12 +101,54 @@ def compare(
     for number in range(runs):
         time.sleep(pause)
         bare.append(timed(BARE)[0])
-        seconds, output = timed(HOOK, payload(number))
+        seconds, output = timed(command_lines.hook_command("claude"), payload(number))
         ours.append(seconds)
         spoke += bool(output)
     median = statistics.median(ours)
     value = f"{median / statistics.median(bare):.2f} ({median * 1000:.0f} ms)"
     report(name, value, f"{target}; injected in {spoke} of {runs}")
+
+
+def under_load(options: argparse.Namespace, cwd: Path, titles: list[str]) -> None:
+    """Three agents take turns beside 8 busy processes and an import, with a daemon that is new."""
+    more = Path.home() / "more"
+    sized = f"--sessions={min(options.sessions, 1000)}", f"--seed={options.seed + 1}"
+    bench.measure(sys.executable, Path(__file__).with_name("make_history.py"), more, *sized)
+    daemon_control.stop()
+    daemon_control.start(dict(os.environ))
+    hook, until = command_lines.hook_command("claude"), time.monotonic() + options.busy
+
+    def take_turns(seed: int) -> list[float]:
+        chance, times = random.Random(seed), []
+        while time.monotonic() < until:
+            session = {"session_id": str(uuid.uuid4())}
+            for name in ("SessionStart", "UserPromptSubmit", "PostToolUse", "Stop"):
+                tool = {}
+                if name == "PostToolUse":  # an edit, so that the next start must run git
+                    (edited := cwd / "0/0.txt").write_text(str(chance.random()))
+                    tool = {"tool_input": {"file_path": str(edited)}}
+                times.append(
+                    timed(hook, event(name, cwd, chance.choice(titles), **session, **tool))[0]
+                )
+        return times
+
+    before = len(hook_log.read_runs())
+    folders = (".claude/projects", ".codex/sessions", ".gemini/tmp")
+    importing = ["recalletta", "import", *(more / f for f in folders if (more / f).is_dir())]
+    with ExitStack() as stack:
+        for command in [*[BUSY] * 8, importing]:
+            silent = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+            process = stack.enter_context(subprocess.Popen(command, **silent))
+            stack.callback(process.kill)
+        with ThreadPoolExecutor() as pool:
+            times = sorted(each for own in pool.map(take_turns, range(3)) for each in own)
+        note = "" if process.poll() is None else "; the import ended early"
+    delivered = sum(run[5] == hook_log.OK for run in hook_log.read_runs()[before:])
+    report("In time, under load", f"{delivered / len(times):.1%} of {len(times)}", f"99%{note}")
+    report("Median and slowest of those", f"{statistics.median(times):.2f}, {times[-1]:.2f} s")
+    daemon_control.stop()  # or else it would still be indexing
+    bench.measure("recalletta", "import")
+    daemon_control.start(dict(os.environ))
 
 
 @contextmanager
@@ -133,7 +179,9 @@ def slowest_under_faults(cwd: Path, prompt: str) -> float:
         for name in (*EVENTS.values(), "PreCompact", "SessionEnd"):
             daemon_control.start(dict(os.environ))
             with fault():
-                times.append(timed(HOOK, event(name, cwd, prompt))[0])
+                times.append(
+                    timed(command_lines.hook_command("claude"), event(name, cwd, prompt))[0]
+                )
     daemon_control.start(dict(os.environ))
     return max(times)
 
@@ -154,6 +202,7 @@ def main() -> None:
     parser.add_argument("--files", type=int, default=20_000, help="in the large repository")
     parser.add_argument("--idle", type=float, default=120, help="seconds to watch the idle daemon")
     parser.add_argument("--rules", type=int, default=0, help="active rules in the project")
+    parser.add_argument("--busy", type=float, default=30, help="seconds of hooks under load")
     options = parser.parse_args()
     with bench.scratch(options):
         bench.measure("recalletta", "import")
@@ -161,19 +210,23 @@ def main() -> None:
         teach(options.rules, small, titles)
         bench.measure("recalletta", "monitor", "codex", "gemini", "claude")
         try:
-            for label, name in EVENTS.items():
 
-                def payload(number: int, name: str = name) -> str:
-                    return event(name, small, titles[number % len(titles)])
+            def payload(name: str, number: int) -> str:
+                return event(EVENTS[name], small, titles[number % len(titles)])
 
-                compare(f"{label} / bare Python", options.runs, payload, "at most 4")
-            quiet = partial(event, EVENTS["Prompt"], small, "yes, go ahead and run the tests")
-            compare("Prompt with no subject", options.runs, lambda _: quiet(), "at most 4")
+            if options.busy:
+                under_load(options, small, titles)
+            if options.rules:
+                compare(
+                    "Start, with the rules", options.runs, partial(payload, "Start"), "at most 2"
+                )
+                compare(
+                    "Prompt, with the rules", options.runs, partial(payload, "Prompt"), "at most 3"
+                )
             runs, pause = options.runs // 4 + 1, min(options.idle, 8)  # the index closes meanwhile
-            asked = partial(payload, name=EVENTS["Prompt"])
-            compare("Prompt after a pause", runs, asked, "at most 4", pause)
+            compare("Prompt after a pause", runs, partial(payload, "Prompt"), "at most 3", pause)
             own = min(timed(git(large, "status", "--porcelain"))[0] for _ in range(5))
-            target = f"at most 4, plus git's own {own * 1000:.0f} ms"
+            target = f"at most 2, plus git's own {own * 1000:.0f} ms after a change"
             start = EVENTS["Start"]
             compare("Start, large repository", options.runs, lambda _: event(start, large), target)
             idle(options.idle)

@@ -31,10 +31,12 @@ def test_capture_finds_every_session_and_keeps_its_history_for_the_next_run(home
 
 
 def test_hooks_are_timed_and_no_daemon_is_left(home):
-    done = benchmark("hooks.py", "--sessions=6", "--runs=2", "--files=5", "--idle=0.1")
+    done = benchmark(
+        "hooks.py", "--sessions=6", "--runs=2", "--files=5", "--idle=0.1", "--busy=0.1"
+    )
     assert done.returncode == 0, done.stderr
-    assert re.search(r"Start / bare Python .* injected in [12] of 2", done.stdout)
-    assert "Slowest hook under faults" in done.stdout
+    assert re.search(r"Start, large repository .* injected in [12] of 2", done.stdout)
+    assert "In time, under load" in done.stdout and "Slowest hook under faults" in done.stdout
 
 
 def test_a_team_loses_nothing_to_a_killed_process_or_a_crashed_database(home):
