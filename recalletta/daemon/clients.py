@@ -1,6 +1,8 @@
 """The daemon's side of its clients: it serves hooks, commands and MCP relays, and tracks idleness."""
 
+import importlib
 import time
+from contextlib import suppress
 from typing import BinaryIO
 
 from recalletta import hook_log
@@ -11,6 +13,19 @@ from recalletta.hooks import handler
 from recalletta.hooks.result import HookResult
 from recalletta.hooks.runtime import Runtime
 from recalletta.search.index import Index
+
+# What a first hook or tool call would otherwise import, which on a busy machine takes a second.
+_PRELOADED = (
+    *("recalletta.context.injection", "recalletta.hooks.mail", "recalletta.hooks.unattended"),
+    *("git", "recalletta.context.tool_hints", "recalletta.mcp.server"),
+)
+
+
+def preload() -> None:
+    """Import the code that answers hooks and tool calls. A failure is left for its user to meet."""
+    for name in _PRELOADED:
+        with suppress(ImportError):
+            importlib.import_module(name)
 
 
 class Clients:

@@ -17,7 +17,7 @@ from recalletta.actions.daemon_control import LOG_FILE
 from recalletta.capture import refresh_derived
 from recalletta.config import Config
 from recalletta.context import delivery_log
-from recalletta.daemon.clients import Clients
+from recalletta.daemon.clients import Clients, preload
 from recalletta.daemon.info_file import InfoFile
 from recalletta.daemon.socket_server import SocketServer, Verb
 from recalletta.daemon.workers.capture import Capturer
@@ -102,10 +102,10 @@ class Daemon:
     def run(self, lock: Lock, server: SocketServer, info_file: InfoFile) -> None:
         """Start the workers and serve requests until stopped, idle or without the lock.
 
-        At the start, also repair agents' settings in a thread, and delete old delivery logs and
-        temporary files. Every two seconds, restart a capture that hangs, mark the info file as
-        outdated after a reinstall, and free unused memory. At the end, close the socket and stop
-        the workers, waiting up to two seconds for them.
+        At the start, also repair agents' settings in a thread, load what hooks need, and delete old
+        delivery logs and temporary files. Every two seconds, restart a capture that hangs, mark the
+        info file as outdated after a reinstall, and free unused memory. At the end, close the socket
+        and stop the workers, waiting up to two seconds for them.
         """
         trim = _make_memory_trimmer()
         for worker in self._workers:
@@ -124,6 +124,7 @@ class Daemon:
             verbs, {"mcp": self._clients.serve_mcp, "command": self._clients.serve_command}
         )
         threading.Thread(target=_upgrade_agent_settings, name="upgrade", daemon=True).start()
+        preload()
         delivery_log.delete_old()
         files.delete_stale_temp_files()
         # With its lock file deleted, nothing would keep a second daemon from starting.

@@ -1,8 +1,8 @@
 import sqlite3
 from contextlib import closing
 
+from recalletta.daemon.priority import WorkerStore
 from recalletta.daemon.workers import digest as digest_worker
-from recalletta.store.database import Store
 from tests.support.machine import eventually
 from tests.support.transcripts import Claude
 
@@ -11,14 +11,14 @@ def test_a_digest_is_saved_although_the_store_is_busy_at_that_moment(
     home, machine, memory, monkeypatch
 ):
     def open_traced_store():
-        store = Store()
+        store = WorkerStore()
         store.db.set_trace_callback(statements.append)
         return store
 
     session = Claude(home, home).turn("Speed up the build", "The root cause was a cold cache.")
     memory.take(session)
     statements = []
-    monkeypatch.setattr("recalletta.daemon.workers.worker.Store", open_traced_store)
+    monkeypatch.setattr("recalletta.daemon.workers.worker.WorkerStore", open_traced_store)
     monkeypatch.setattr(digest_worker, "_DEBOUNCE_SECONDS", 0)
     digester = digest_worker.Digester()
     digester.worker.start()
