@@ -50,7 +50,10 @@ def preview_rules(
         sections.append(rule_section.build_for_start(store, config, audience))
         if prompt and config.hook_inject_prompt:
             start_ids = {rule.id for rule in sections[0].rules}
-            sections.append(rule_section.build_for_prompt(store, audience, start_ids, None))
+            in_force = rule_section.list_in_force(store, project)
+            sections.append(
+                rule_section.build_for_prompt(store, audience, in_force, start_ids, None)
+            )
     injects_any = any(section.lines for section in sections)
     if include_candidates:
         injected_ids = {rule.id for section in sections for rule in section.rules}

@@ -8,7 +8,7 @@ from recalletta import times
 from recalletta.config import Config
 from recalletta.errors import EditConflict
 from recalletta.model import Json
-from recalletta.rules import lifecycle, teammates
+from recalletta.rules import lifecycle, lookup, teammates
 from recalletta.rules.nlp import risk
 from recalletta.store import projects, rules, sessions
 from recalletta.store.database import Store
@@ -130,7 +130,8 @@ def add_rule(store: Store, config: Config, text: str, project: str | None) -> Ru
 
     It may reword or supersede active rules, which the result reports.
     """
-    return _apply_change(store, lambda: lifecycle.correct(store, config, text, project))
+    cleaned = lifecycle.clean_text(store, config, text)
+    return _apply_change(store, cleaned, lambda: lifecycle.correct(store, config, text, project))
 
 
 def add_candidate(
@@ -150,7 +151,7 @@ def add_candidate(
         assert rule  # the text is valid, and there is no session that could have been forgotten
         return rule
 
-    return _apply_change(store, propose)
+    return _apply_change(store, text, propose)
 
 
 def decide_rule(store: Store, rule_id: str, verdict: Verdict, seen_text: str) -> RuleChange:
@@ -172,13 +173,16 @@ def decide_rule(store: Store, rule_id: str, verdict: Verdict, seen_text: str) ->
             return lifecycle.confirm(store, rule)
         return lifecycle.reject(store, rule)
 
-    return _apply_change(store, decide)
+    return _apply_change(store, seen_text, decide)
 
 
-def _apply_change(store: Store, change: Callable[[], RuleRow]) -> RuleChange:
-    """Run a change to one rule in a transaction, and report its effect on the active rules."""
+def _apply_change(store: Store, text: str, change: Callable[[], RuleRow]) -> RuleChange:
+    """Run a change to the rule with this text in a transaction, and report its effect on the active
+    rules.
+    """
     with store.transaction():
-        active_texts = {rule.id: rule.text for rule in rules.list_active(store)}
+        related = lookup.list_related(store, text)
+        active_texts = {rule.id: rule.text for rule in related if rule.status == "active"}
         rule = change()
         superseded = [r for r in rules.list_superseded_by(store, rule.id) if r.id in active_texts]
     previous_text = active_texts.get(rule.id)

@@ -159,9 +159,10 @@ def _build_new_rules(
     place = projects.inspect_folder(config, to_storable(call.cwd))
     project = projects.find_for_folder(store, place)
     reader = rules.Audience(project.id if project else None, place, agent, call.prompt, session)
-    rules.waive_contradicted(store, reader, log)
+    in_force = rules.list_in_force(store, reader.project)
+    rules.waive_contradicted(store, reader, in_force, log)
     delivered = log.read_delivered(sessions.lineage_ids(store, session))
-    section = rules.build_for_prompt(store, reader, delivered.ids, delivered.started_at)
+    section = rules.build_for_prompt(store, reader, in_force, delivered.ids, delivered.started_at)
     if not (section.rules and log.record_delivered(rule.id for rule in section.rules)):
         return _NOTHING
     return Context(wrap_in_block("\n".join(section.lines)), [], tuple(section.to_items()))

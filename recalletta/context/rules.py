@@ -106,7 +106,11 @@ def build_for_start(
 
 
 def build_for_prompt(
-    store: Store, audience: Audience, delivered: Collection[str], since: int | None
+    store: Store,
+    audience: Audience,
+    in_force: list[RuleRow],
+    delivered: Collection[str],
+    since: int | None,
 ) -> RulesSection:
     """Return up to eight undelivered rules that are relevant to the prompt or became active after
     `since`.
@@ -114,7 +118,7 @@ def build_for_prompt(
     With a `since` of None, only relevance counts. Rules that the agent's instruction files hold, or
     that its session has waived, are left out.
     """
-    due = [rule for rule in list_in_force(store, audience.project) if rule.id not in delivered]
+    due = [rule for rule in in_force if rule.id not in delivered]
     new = [rule for rule in due if since and (rule.confirmed_at or 0) > since]
     chosen = {rule.id: rule for rule in (*_find_relevant(audience.prompt, due), *new)}
     wanted = _filter_for_audience(store, audience, [*chosen.values()])
@@ -124,12 +128,14 @@ def build_for_prompt(
     return RulesSection(section.lines, section.rules, reasons)
 
 
-def waive_contradicted(store: Store, audience: Audience, log: DeliveryLog) -> None:
+def waive_contradicted(
+    store: Store, audience: Audience, in_force: list[RuleRow], log: DeliveryLog
+) -> None:
     """Record the rules that the prompt contradicts, so that this session gets them no more.
 
     The waiver outlasts a compaction.
     """
-    for rule in _find_contradicted(store, audience, list_in_force(store, audience.project)):
+    for rule in _find_contradicted(store, audience, in_force):
         log.record_waiver(_make_waiver_key(rule))
 
 
@@ -189,7 +195,7 @@ def _filter_for_audience(store: Store, audience: Audience, due: list[RuleRow]) -
         due = instruction_files.filter_unknown_to_agent(audience.agent, audience.place, due)
     waived = DeliveryLog(audience.session).read_waivers()
     waived.update(map(_make_waiver_key, _find_contradicted(store, audience, due)))
-    return [rule for rule in due if _make_waiver_key(rule) not in waived]
+    return [rule for rule in due if _make_waiver_key(rule) not in waived] if waived else due
 
 
 def _find_contradicted(store: Store, audience: Audience, due: list[RuleRow]) -> list[RuleRow]:

@@ -6,7 +6,7 @@ from recalletta import times
 from recalletta.config import Config
 from recalletta.maintenance import retention, task_planner
 from recalletta.model import Session
-from recalletta.rules import cleanup
+from recalletta.rules import cleanup, lookup
 from recalletta.store import maintenance_journal, meta, rules, tasks, token_usage
 from recalletta.store.database import Store
 from recalletta.store.retention import optimize_database
@@ -86,10 +86,15 @@ def _merge_and_age_out(
 ) -> None:
     """Merge the duplicates and remove the aged candidates, each as a change that can be undone."""
     for keep, drop in duplicates:
-        with maintenance_journal.record_change(store, maintenance_journal.MERGED, ACTOR):
-            cleanup.merge(store, keep, drop)
+        with store.transaction():
+            current = rules.list_by_ids(store, (keep.id, drop.id))
+            related = [other.id for r in current for other in lookup.list_related(store, r.text)]
+            with maintenance_journal.record_change(
+                store, maintenance_journal.MERGED, ACTOR, among=related
+            ):
+                cleanup.merge(store, keep, drop)
     for rule in aged:
-        with maintenance_journal.record_change(store, "aged out", ACTOR):
+        with maintenance_journal.record_change(store, "aged out", ACTOR, among=[rule.id]):
             cleanup.age_out(store, rule)
 
 

@@ -71,8 +71,14 @@ class UsedCommand(NamedTuple):
 
 def name_rival_commands(one: str, other: str) -> bool:
     """Return whether two rules, as a scan words them, give different commands for the same job."""
-    first, second = _COMMAND_RULE.fullmatch(one), _COMMAND_RULE.fullmatch(other)
-    return bool(first and second and first[1] == second[1] and one != other)
+    job = find_job(one)
+    return bool(job and job == find_job(other) and one != other)
+
+
+def find_job(rule: str) -> str | None:
+    """Return the words before the command in a rule such as "Lint with `ruff`", or else None."""
+    found = _COMMAND_RULE.fullmatch(rule)
+    return found[1] if found else None
 
 
 def infer_rules(root: Path, read: Read) -> Iterator[Fact]:

@@ -6,8 +6,7 @@ from msgspec.structs import replace
 
 from recalletta import times
 from recalletta.rules import conflicts
-from recalletta.rules.nlp import compare
-from recalletta.rules.nlp.normalize import normalize_rule
+from recalletta.rules.nlp.match_keys import MatchIndex, Relation
 from recalletta.store import rules
 from recalletta.store.database import Store
 from recalletta.store.rules import RuleRow
@@ -15,22 +14,17 @@ from recalletta.store.rules import RuleRow
 CANDIDATE_DAYS = 30
 
 
-def find_pairs(ranked: list[RuleRow], relation: str) -> Iterator[tuple[RuleRow, RuleRow]]:
+def find_pairs(ranked: list[RuleRow], relation: Relation) -> Iterator[tuple[RuleRow, RuleRow]]:
     """Yield the pairs of rules with overlapping scopes and this relation: "same" or "opposite".
 
     The first of a pair is the one that comes first in `ranked`.
     """
-    # Duplicates have the same `wanted` phrases, so grouping by those saves most comparisons.
-    groups: dict[object, list[RuleRow]] = {}
+    earlier = MatchIndex(relation)
     for second in ranked:
-        group = groups.setdefault(
-            normalize_rule(second.text).wanted if relation == "same" else None, []
-        )
-        for first in group:
-            overlap = first.project == second.project or not (first.project and second.project)
-            if overlap and compare.classify_relation(second.text, first.text) == relation:
+        for first in (ranked[number] for number in earlier.find(second.text)):
+            if first.project == second.project or not (first.project and second.project):
                 yield first, second
-        group.append(second)
+        earlier.add(second.text)
 
 
 def find_duplicates(store: Store) -> list[tuple[RuleRow, RuleRow]]:

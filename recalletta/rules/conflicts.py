@@ -7,20 +7,18 @@ import re
 
 from msgspec.structs import replace
 
-from recalletta.rules import build_commands
+from recalletta.rules import build_commands, lookup
 from recalletta.rules.nlp import compare, retraction, risk
 from recalletta.store import rules
 from recalletta.store.database import Store
 from recalletta.store.rules import RuleRow
 
-# The program of a quoted command: pnpm in "Lint with `pnpm lint`".
-_PROGRAM = re.compile(r"(?<!\S)`(\w+) [^`]+`")
 _DENIAL = re.compile(r"\b(never|not|don.t|avoid|instead)\b", re.IGNORECASE)
 
 
 def find_opposites(store: Store, rule: RuleRow) -> list[RuleRow]:
     """Return the rules that contradict a rule, and are active or have evidence from the user."""
-    others = rules.list_backed_in_scope_of(store, rule)
+    others = lookup.list_possible_opposites(store, rule)
     return [other for other in others if _are_contradictory(rule, other)]
 
 
@@ -29,6 +27,7 @@ def _are_contradictory(one: RuleRow, other: RuleRow) -> bool:
 
     A scanned command counts as a choice of tool, so "Lint with `pnpm lint`" contradicts "Use npm".
     One that a scan took from sessions, and so has no file, contradicts other scanned ones for its job.
+    Each of these cases has its keys in `lookup.py`.
     """
     is_from_sessions = one.source == other.source == "scan" and not (one.file and other.file)
     if is_from_sessions and build_commands.name_rival_commands(one.text, other.text):
@@ -38,7 +37,7 @@ def _are_contradictory(one: RuleRow, other: RuleRow) -> bool:
     pairs = [(one.text, other.text)]
     for scanned, own in ((one, other), (other, one)):
         if scanned.source == "scan" != own.source and not _DENIAL.search(scanned.text):
-            pairs += [(own.text, f"Use {tool}") for tool in _PROGRAM.findall(scanned.text)]
+            pairs += [(own.text, choice) for choice in lookup.list_tool_choices(scanned.text)]
     return any(compare.classify_relation(*pair) == "opposite" for pair in pairs)
 
 

@@ -2,12 +2,13 @@
 
 import os
 from collections.abc import Iterator
+from functools import cache, partial
 from typing import NamedTuple
 
 from recalletta.config import Config
 from recalletta.model import SHORT_ID_LENGTH
 from recalletta.rules import cleanup, lifecycle, scan
-from recalletta.rules.nlp import compare
+from recalletta.rules.nlp.match_keys import MatchIndex
 from recalletta.store import projects, redaction, rules
 from recalletta.store.database import Store
 from recalletta.store.rules import RuleRow
@@ -62,9 +63,10 @@ def _find_conflicts(store: Store, live: list[RuleRow]) -> Iterator[RuleProblem]:
 
     A project's active exception to a rule for all projects is intended, and so no problem.
     """
+    get_overridden = cache(partial(rules.get_overridden, store))
     for first, second in cleanup.find_pairs(live, "opposite"):
         if second.status == "candidate":
-            is_overridden = first.id in rules.get_overridden(store, second.project)
+            is_overridden = first.id in get_overridden(second.project)
             effect = ", which is withheld until you decide" if is_overridden else ""
             problem = f"the second is a candidate that contradicts the first{effect}"
             yield RuleProblem("conflict", [first, second], problem, _format_decide_commands(second))
@@ -97,8 +99,11 @@ def _find_outdated_scans(
         if not (root := projects.main_folder(store, project)):
             continue
         current = {lifecycle.flatten(redact(finding.text)) for finding in scan.find_rules(root)}
-        for rule in (rule for rule in scanned if rule.project == project):
-            if not any(compare.classify_relation(text, rule.text) == "same" for text in current):
+        own = [rule for rule in scanned if rule.project == project]
+        index = MatchIndex("same", (rule.text for rule in own))
+        stated = {number for text in current for number in index.find(text)}
+        for number, rule in enumerate(own):
+            if number not in stated:
                 is_there = os.path.exists(os.path.join(root, rule.file or ""))
                 problem = f"{rule.file} {'no longer says this' if is_there else 'is gone'}"
                 yield RuleProblem("stale", [rule], problem, _format_reject_command(rule))

@@ -8,7 +8,7 @@ from recalletta import times
 from recalletta.config import Config
 from recalletta.errors import UsageError
 from recalletta.model import new_id
-from recalletta.rules import build_commands, conflicts, unattended
+from recalletta.rules import build_commands, conflicts, lookup, unattended
 from recalletta.rules.nlp import compare, retraction, risk
 from recalletta.store import erasure, projects, redaction, rules, sessions
 from recalletta.store.database import Store
@@ -208,7 +208,7 @@ def _find_duplicates(store: Store, text: str, project: str | None) -> list[RuleR
     """
     found = [
         rule
-        for rule in rules.list_applicable(store, project)
+        for rule in lookup.list_possible_duplicates(store, text, project)
         if rule.text == text or compare.classify_relation(text, rule.text) == "same"
         if not build_commands.name_rival_commands(text, rule.text)  # `make test` is not `go test`
     ]

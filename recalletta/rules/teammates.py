@@ -3,8 +3,7 @@
 from msgspec.structs import replace
 
 from recalletta.rules import lifecycle
-from recalletta.rules.nlp import compare
-from recalletta.rules.nlp.normalize import normalize_rule
+from recalletta.rules.nlp.match_keys import MatchIndex
 from recalletta.store import rules
 from recalletta.store.database import Store
 from recalletta.store.rules import RuleRow
@@ -18,15 +17,14 @@ def list_offers(store: Store) -> list[RuleRow]:
     """
     if not (offered := _clean_offers(sharing_rules.select_offers(store))):
         return []
-    known: dict[object, list[RuleRow]] = {}  # by `wanted` phrases, which duplicates share
     # What an agent merely claims must not hide a teammate's rule.
-    for rule in rules.list_decided_or_vouched(store):
-        known.setdefault(normalize_rule(rule.text).wanted, []).append(rule)
+    known = rules.list_decided_or_vouched(store)
+    index = MatchIndex("same", (rule.text for rule in known))
     new = []
     for offer in reversed(offered):
-        similar = known.setdefault(normalize_rule(offer.text).wanted, [])
-        if not any(r.project in (None, offer.project) and _are_same(offer, r) for r in similar):
-            similar.append(offer)
+        if not any(known[n].project in (None, offer.project) for n in index.find(offer.text)):
+            index.add(offer.text)
+            known.append(offer)
             new.append(offer)
     return new[::-1]
 
@@ -47,8 +45,3 @@ def _clean_offers(found: list[RuleRow]) -> list[RuleRow]:
         for r in flat
         if len(r.text) <= lifecycle.MAX_TEXT_LENGTH and any(map(str.isalnum, r.text))
     ]
-
-
-def _are_same(one: RuleRow, other: RuleRow) -> bool:
-    """Return whether two rules have the same text, or say the same in other words."""
-    return one.text == other.text or compare.classify_relation(one.text, other.text) == "same"

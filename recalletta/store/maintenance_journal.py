@@ -44,19 +44,23 @@ class _RuleChange(NamedTuple):
 
 @contextmanager
 def record_change(
-    store: Store, action: str, actor: str, session: str | None = None
+    store: Store,
+    action: str,
+    actor: str,
+    session: str | None = None,
+    *,
+    among: list[str] | None = None,
 ) -> Iterator[str]:
     """Run the block in a transaction, and journal its effect on rules and summaries as a change.
 
-    Yield the change's id. Nothing is journaled if nothing changed.
+    Yield the change's id. Nothing is journaled if nothing changed. If the block can change only
+    some rules, `among` has their ids, which saves reading all the others twice.
     """
     change = new_id()
     with store.transaction():
-        before = {rule.id: rule for rule in rules.list_all(store)}
-        links_before = _read_links(store)
+        before, links_before = _read_rules(store, among)
         yield change
-        after = {rule.id: rule for rule in rules.list_all(store)}
-        links = _read_links(store)
+        after, links = _read_rules(store, among)
         touched = [key for key in before | after if before.get(key) != after.get(key)]
         if not (touched or store.value("SELECT 1 FROM summaries WHERE change = ?", change)):
             return
@@ -148,13 +152,14 @@ def delete_before(store: Store, before: int) -> None:
     store.run(f"DELETE FROM journal WHERE at < ? AND NOT ({spared})", before, MERGED)
 
 
-def _read_links(store: Store) -> _Links:
-    """Return the rules' evidence, as (rule, session, time), and their overrides, as they are stored
-    now.
-    """
-    return _Links(
-        set(store.rows("SELECT rule, session, at FROM rule_evidence")),
-        set(store.rows("SELECT winner, loser FROM rule_overrides")),
+def _read_rules(store: Store, ids: list[str] | None) -> tuple[dict[str, RuleRow], _Links]:
+    """Return the rules with these ids, or with None all, by id, and their evidence and overrides."""
+    found = rules.list_all(store) if ids is None else rules.list_by_ids(store, ids)
+    by_id = {rule.id: rule for rule in found}
+    chosen, keys = "IN (SELECT value FROM json_each(?))", as_json([*by_id])
+    return by_id, _Links(
+        set(store.rows(f"SELECT rule, session, at FROM rule_evidence WHERE rule {chosen}", keys)),
+        set(store.rows(f"SELECT winner, loser FROM rule_overrides WHERE winner {chosen}", keys)),
     )
 
 

@@ -11,7 +11,7 @@ from recalletta import times
 from recalletta.errors import RecallettaError
 from recalletta.model import SHORT_ID_LENGTH, RuleStatus
 from recalletta.store import erasure, outbox, sessions
-from recalletta.store.database import Store, placeholders
+from recalletta.store.database import Store, as_json, placeholders
 from recalletta.text import to_storable
 
 Status = RuleStatus
@@ -27,7 +27,7 @@ APPLIES = "(project IS NULL OR project = ?)"
 LIVE = f"status IN {LIVE_STATUSES}"
 EVIDENCED = "id IN (SELECT rule FROM rule_evidence)"
 _VOUCHED = f"(source IN {COMMAND_SOURCES} OR {EVIDENCED})"
-_BACKED = f"(status = 'active' OR status = 'candidate' AND source != '{HISTORY}' AND {EVIDENCED})"
+BACKED = f"(status = 'active' OR status = 'candidate' AND source != '{HISTORY}' AND {EVIDENCED})"
 
 
 class RuleRow(Struct):
@@ -74,6 +74,11 @@ def list_all(store: Store) -> list[RuleRow]:
     return select(store)
 
 
+def list_by_ids(store: Store, ids: Iterable[str]) -> list[RuleRow]:
+    """Return the rules with these ids, the latest stated first."""
+    return select(store, "id IN (SELECT value FROM json_each(?))", as_json([*ids]))
+
+
 def list_live(store: Store) -> list[RuleRow]:
     """Return the active rules and the candidates of every project."""
     return select(store, LIVE)
@@ -82,11 +87,6 @@ def list_live(store: Store) -> list[RuleRow]:
 def list_live_of_project(store: Store, project: str) -> list[RuleRow]:
     """Return a project's own active rules and candidates, without those for all projects."""
     return select(store, f"project = ? AND {LIVE}", project)
-
-
-def list_active(store: Store) -> list[RuleRow]:
-    """Return the active rules of every project."""
-    return select(store, "status = 'active'")
 
 
 def list_applicable(store: Store, project: str | None) -> list[RuleRow]:
@@ -168,17 +168,9 @@ def list_new_project_candidates(store: Store, since: int) -> list[RuleRow]:
     return select(store, f"{new} AND source != '{HISTORY}'", since)
 
 
-def list_backed_in_scope_of(store: Store, rule: RuleRow) -> list[RuleRow]:
-    """Return the other rules that apply somewhere `rule` does, and are active or are candidates
-    with a quote from the user. Candidates from past sessions take no part in conflicts.
-    """
-    condition = f"{_BACKED} AND (? IS NULL OR {APPLIES}) AND id != ?"
-    return select(store, condition, rule.project, rule.project, rule.id)
-
-
 def get_if_backed(store: Store, rule_id: str) -> RuleRow | None:
     """Return the rule if it is active or a candidate with evidence, and otherwise None."""
-    return next(iter(select(store, f"id = ? AND {_BACKED}", rule_id)), None)
+    return next(iter(select(store, f"id = ? AND {BACKED}", rule_id)), None)
 
 
 def has_active(store: Store) -> bool:

@@ -30,7 +30,8 @@ _UNITS = "spaces characters chars columns lines words"
 def classify_relation(new: str, old: str) -> Literal["same", "opposite"] | None:
     """Return "same" if rule `new` repeats rule `old`, "opposite" if it contradicts it, else None.
 
-    "Use pnpm" is the opposite of "Use npm". In any doubt the result is None.
+    "Use pnpm" is the opposite of "Use npm". In any doubt the result is None. A new way for
+    two rules to be related needs a key in `match_keys.py`.
     """
     one, other = normalize_rule(new), normalize_rule(old)
     if one.scope != other.scope:
@@ -84,13 +85,26 @@ def find_relevant(prompt: str, rules: Sequence[str]) -> list[int]:
     return sorted(scores, key=lambda n: -scores[n])
 
 
+def is_implied_ban(ban: Phrase, wanted: frozenset[Phrase]) -> bool:
+    """Return whether asking for these phrases already bans another, as "pnpm" bans "npm"."""
+    return any(_are_rivals(ban, choice) for choice in wanted)
+
+
+def generalize_choice(phrase: Phrase) -> tuple[str | int, ...]:
+    """Return what a phrase has in common with all its rivals, or () if it can have none."""
+    groups = get_rival_groups()
+    if not any(stem in groups or stem in _get_unit_stems() for stem in phrase):
+        return ()
+    return tuple(groups.get(stem, stem) for stem in phrase if not stem.isdigit())
+
+
 def _are_same(one: NormalizedRule, other: NormalizedRule) -> bool:
     """Return whether two normalized rules ask for the same things and ban the same things.
 
     A ban that the choice implies is ignored: "use pnpm" equals "use pnpm, not npm".
     """
     return one.wanted == other.wanted and all(
-        any(_are_rivals(ban, choice) for choice in one.wanted) for ban in one.banned ^ other.banned
+        is_implied_ban(ban, one.wanted) for ban in one.banned ^ other.banned
     )
 
 
@@ -118,8 +132,14 @@ def _are_rivals(one: Phrase, other: Phrase) -> bool:
     a, b = one[differing[0]], other[differing[0]]
     # A figure counts a unit. Without one it may be a name: "rule 7".
     if a.isdigit() and b.isdigit():
-        return bool(set(to_stems(_UNITS)).intersection(one[differing[0] + 1 :][:1]))
+        return bool(_get_unit_stems().intersection(one[differing[0] + 1 :][:1]))
     return get_rival_groups().get(a, a) == get_rival_groups().get(b, b)
+
+
+@cache
+def _get_unit_stems() -> frozenset[str]:
+    """Return the stems of the things that a number in a rule may count."""
+    return frozenset(to_stems(_UNITS))
 
 
 @cache

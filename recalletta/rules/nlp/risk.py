@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 
 from recalletta.rules.nlp import prohibition
 from recalletta.rules.nlp.patterns import any_of, compile_cached, contains, fold
@@ -73,6 +74,7 @@ _HIGH_STAKES = any_of(rf"""
     prod|production|live|main|master|databases?|db|data|{_SECRET})\b""")
 
 
+@lru_cache(maxsize=8192)
 def is_risky(text: str) -> bool:
     """Return whether a rule drops a check, or has a harmful phrase that it does not plainly forbid.
 

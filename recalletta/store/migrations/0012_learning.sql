@@ -49,3 +49,27 @@ CREATE INDEX sessions_by_start ON sessions (started_at);
 CREATE INDEX sessions_by_agent ON sessions (agent, owner, relation, parent);
 CREATE INDEX sessions_by_folder ON sessions (cwd, updated_at, owner, is_pulled);
 CREATE INDEX sources_with_problem ON sources (modified) WHERE problem IS NOT NULL;
+
+-- Hashes by which a rule's duplicates and opposites are found, derived from its text and source.
+-- The key -1 marks a rule whose keys are yet to be made.
+CREATE TABLE rule_keys (
+    key INTEGER NOT NULL,
+    rule INTEGER NOT NULL, -- its `pk`
+    PRIMARY KEY (key, rule)
+) WITHOUT ROWID;
+CREATE INDEX rule_keys_by_rule ON rule_keys (rule);
+CREATE INDEX rules_by_time ON rules (stated_at);
+CREATE INDEX rules_by_successor ON rules (superseded_by) WHERE superseded_by IS NOT NULL;
+
+CREATE TRIGGER rule_keys_due AFTER INSERT ON rules
+BEGIN INSERT INTO rule_keys VALUES (-1, new.pk); END;
+
+CREATE TRIGGER rule_keys_outdated AFTER UPDATE OF text, source ON rules
+WHEN (old.text, old.source) != (new.text, new.source)
+BEGIN
+    DELETE FROM rule_keys WHERE rule = old.pk;
+    INSERT INTO rule_keys VALUES (-1, new.pk);
+END;
+
+CREATE TRIGGER rule_keys_deleted AFTER DELETE ON rules
+BEGIN DELETE FROM rule_keys WHERE rule = old.pk; END;

@@ -22,6 +22,7 @@ from recalletta.store.recovery.sqlite_pages import PageReader, Row
 # Tables that are not salvaged: they are derived, of no use afterwards, or sent again by the service.
 _SKIPPED_TABLES = {"outbox", "blocks", "touched", "digests", "windows", "injections"}
 _SKIPPED_TABLES |= {"set_aside", "declined", "offers", "setbacks", "setback_scan", "dropped_text"}
+_SKIPPED_TABLES |= {"rule_keys"}
 _ADDED_COLUMNS = {"messages": 4, "sessions": 2, "rules": 1}  # how many, since 0.1.0
 _TYPES = {"INTEGER": int, "TEXT": str, "BLOB": bytes}
 # A privacy choice that the backup missed by a moment still holds.
