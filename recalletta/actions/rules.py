@@ -10,7 +10,7 @@ from recalletta.errors import EditConflict
 from recalletta.model import Json
 from recalletta.rules import lifecycle, lookup, teammates
 from recalletta.rules.nlp import risk
-from recalletta.store import projects, rules, sessions
+from recalletta.store import projects, rule_overrides, rules, sessions
 from recalletta.store.database import Store
 from recalletta.store.rules import RuleRow
 from recalletta.store.sessions import Scope
@@ -77,7 +77,8 @@ def find_overrides(store: Store, listed: list[RuleRow], project: str | None) -> 
     A rule for all projects is judged as it applies in `project`.
     """
     by_project = {
-        key: rules.get_overridden(store, key or project) for key in {r.project for r in listed}
+        key: rule_overrides.get_overridden(store, key or project)
+        for key in {r.project for r in listed}
     }
     return {
         rule.id: by_project[rule.project][rule.id]

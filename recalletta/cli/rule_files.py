@@ -11,7 +11,7 @@ from recalletta.actions import rule_files
 from recalletta.actions.rules import describe_rules
 from recalletta.cli import invoker, options, output, viewer
 from recalletta.cli.options import AsJson
-from recalletta.cli.rules import print_table
+from recalletta.cli.rule_table import print_table
 from recalletta.errors import RecallettaError
 from recalletta.store import projects
 from recalletta.store.database import Store

@@ -7,7 +7,8 @@ from recalletta.actions.rule_quality import measure_quality
 from recalletta.actions.rules import describe_rules
 from recalletta.cli import output, viewer
 from recalletta.cli.options import AsJson, ProjectName
-from recalletta.cli.rules import format_row, select_rules
+from recalletta.cli.rule_list import select_rules
+from recalletta.cli.rule_table import format_row
 from recalletta.context import delivery_log
 from recalletta.model import SHORT_ID_LENGTH, Json
 from recalletta.store.database import Store

@@ -11,7 +11,7 @@ from recalletta.history import withdrawn_rules
 from recalletta.model import SHORT_ID_LENGTH
 from recalletta.rules import instruction_files, unattended
 from recalletta.rules.nlp import compare, risk
-from recalletta.store import rules
+from recalletta.store import rule_overrides, rules
 from recalletta.store.database import Store
 from recalletta.store.injections import ContextItem
 from recalletta.store.projects import WorkingFolder
@@ -183,7 +183,7 @@ def _format_rule(rule: RuleRow) -> str:
 
 def _drop_overridden(store: Store, project: str | None, found: list[RuleRow]) -> list[RuleRow]:
     """Return the rules that no other rule overrides in this project."""
-    overridden = rules.get_overridden(store, project)
+    overridden = rule_overrides.get_overridden(store, project)
     return [rule for rule in found if rule.id not in overridden]
 
 

@@ -12,7 +12,7 @@ from itertools import takewhile
 
 from recalletta.history.key_sentences import find_terms, split_statements
 from recalletta.model import Session
-from recalletta.store import message_ranges, rules
+from recalletta.store import message_ranges, rule_overrides, rules
 from recalletta.store.database import Store
 from recalletta.text import one_line
 
@@ -76,7 +76,7 @@ def list_notes(store: Store, session: Session) -> list[str]:
 def _list_quotes(store: Store, project: str | None, session: str) -> list[tuple[str, int]]:
     """Return (words, time) for a session's quotes that back no rule that still holds."""
     evidence = rules.list_session_quotes(store, session)
-    overridden = rules.get_overridden(store, project) if evidence else {}
+    overridden = rule_overrides.get_overridden(store, project) if evidence else {}
     valid = {
         quote
         for quote, rule_id, status in evidence

@@ -15,7 +15,15 @@ from recalletta.model import ROLES, SHORT_ID_LENGTH
 from recalletta.rules import candidates, cleanup, lifecycle
 from recalletta.rules.nlp import compare, risk
 from recalletta.rules.nlp.extract import Statement
-from recalletta.store import maintenance_journal, message_ranges, redaction, rules, summaries, tasks
+from recalletta.store import (
+    maintenance_journal,
+    message_ranges,
+    redaction,
+    rule_overrides,
+    rules,
+    summaries,
+    tasks,
+)
 from recalletta.store.database import Store
 from recalletta.store.rules import RuleRow
 from recalletta.store.tasks import Task
@@ -162,7 +170,7 @@ def _may_merge(store: Store, keep: RuleRow, drop: RuleRow) -> bool:
     They must not conflict, differ in risk, take part in an override, or have had their merge
     undone.
     """
-    overridden = rules.get_overridden(store, keep.project)
+    overridden = rule_overrides.get_overridden(store, keep.project)
     return (
         keep != drop
         and drop.status == "candidate"

@@ -8,7 +8,7 @@ from recalletta.rules import from_statement, unattended
 from recalletta.rules.nlp import compare, extract, prefilter, retraction, risk, strip_pasted
 from recalletta.rules.nlp.extract import Statement
 from recalletta.rules.nlp.normalize import normalize_rule
-from recalletta.store import maintenance_journal, rules, tasks
+from recalletta.store import maintenance_journal, rule_overrides, rules, tasks
 from recalletta.store.database import Store
 from recalletta.store.tasks import Task
 
@@ -40,7 +40,7 @@ def propose_retractions(store: Store, config: Config, task: Task, actor: str) ->
     for text in retraction.find_lasting(task.subject):
         active = rules.list_active_in(store, project)
         meant = [rule for rule in active if retraction.retracts(text, rule.text)]
-        if len(meant) == 1 and meant[0].id not in rules.get_overridden(store, project):
+        if len(meant) == 1 and meant[0].id not in rule_overrides.get_overridden(store, project):
             propose_statements(
                 store, config, task, actor, [Statement(text[0].upper() + text[1:], text, False)]
             )

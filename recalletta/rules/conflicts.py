@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from recalletta.rules import build_commands, lookup
 from recalletta.rules.nlp import compare, retraction, risk
-from recalletta.store import rules
+from recalletta.store import rule_overrides, rules
 from recalletta.store.database import Store
 from recalletta.store.rules import RuleRow
 
@@ -79,9 +79,9 @@ def reconcile_pulled(store: Store) -> None:
     Each loser is overridden or superseded. The outcome depends only on the rules themselves, so
     every machine decides alike.
     """
-    for rule_id in rules.list_unreconciled_ids(store):
+    for rule_id in rule_overrides.list_unreconciled_ids(store):
         with store.transaction():
-            rules.mark_reconciled(store, rule_id)
+            rule_overrides.mark_reconciled(store, rule_id)
             if not (rule := rules.get_if_backed(store, rule_id)):
                 continue
             for other in find_opposites(store, rule):
@@ -99,7 +99,9 @@ def _resolve_pair(store: Store, one: RuleRow, other: RuleRow) -> None:
     def rank(rule: RuleRow, rival: RuleRow) -> tuple[object, ...]:
         """Return the key by which a rule is ranked against its rival. The greater key wins."""
         # Only the machine on which a rule for all projects was said knew if it ends an exception.
-        has_won = rule.project != rival.project and rules.has_override(store, rule.id, rival.id)
+        has_won = rule.project != rival.project and rule_overrides.has_override(
+            store, rule.id, rival.id
+        )
         return has_won, bool(rule.project), rule.stated_at, rule.id
 
     winner, loser = (one, other) if rank(one, other) > rank(other, one) else (other, one)
@@ -112,7 +114,7 @@ def _override(store: Store, winner: RuleRow, loser: RuleRow) -> bool:
 
     It is superseded if the winner is active and applies everywhere that the loser does.
     """
-    rules.set_override(store, winner.id, loser.id)
+    rule_overrides.set_override(store, winner.id, loser.id)
     is_final = winner.status == "active" and winner.project in (None, loser.project)
     if is_final:
         rules.save(store, replace(loser, status="superseded", superseded_by=winner.id))

@@ -21,7 +21,7 @@ from recalletta.store import (
     meta,
     projects,
     redaction,
-    rules,
+    rule_overrides,
     sessions,
     tasks,
 )
@@ -130,14 +130,14 @@ def reconcile_pulled_rules(store: Store, config: Config) -> None:
     In that case, if maintenance is enabled, also remove the expired candidates that override
     another rule.
     """
-    if not rules.list_unreconciled_ids(store):
+    if not rule_overrides.list_unreconciled_ids(store):
         return
     from recalletta.rules import cleanup, conflicts  # slow to load, and seldom needed
 
     conflicts.reconcile_pulled(store)
     if config.maintenance_enabled:
         # The service still sends expired candidates, and the next cleanup may be a day away.
-        overriding = rules.list_overriding_ids(store)
+        overriding = rule_overrides.list_overriding_ids(store)
         for rule in cleanup.list_aged(store):
             if rule.id in overriding:
                 cleanup.age_out(store, rule)

@@ -9,7 +9,7 @@ from recalletta.config import Config
 from recalletta.model import SHORT_ID_LENGTH
 from recalletta.rules import cleanup, lifecycle, scan
 from recalletta.rules.nlp.match_keys import MatchIndex
-from recalletta.store import projects, redaction, rules
+from recalletta.store import projects, redaction, rule_overrides, rules
 from recalletta.store.database import Store
 from recalletta.store.rules import RuleRow
 
@@ -63,7 +63,7 @@ def _find_conflicts(store: Store, live: list[RuleRow]) -> Iterator[RuleProblem]:
 
     A project's active exception to a rule for all projects is intended, and so no problem.
     """
-    get_overridden = cache(partial(rules.get_overridden, store))
+    get_overridden = cache(partial(rule_overrides.get_overridden, store))
     for first, second in cleanup.find_pairs(live, "opposite"):
         if second.status == "candidate":
             is_overridden = first.id in get_overridden(second.project)

@@ -8,7 +8,7 @@ from recalletta.model import Message
 from recalletta.rules import conflicts
 from recalletta.rules.lifecycle import flatten
 from recalletta.rules.nlp import strip_pasted
-from recalletta.store import message_ranges, rules, sessions, tasks
+from recalletta.store import message_ranges, rule_overrides, rules, sessions, tasks
 from recalletta.store.database import Store
 from recalletta.store.rules import Evidence, RuleRow
 
@@ -96,10 +96,10 @@ def _restore_losers(store: Store, winner: RuleRow) -> None:
 
     A candidate supersedes none, and no rule overrides one that was stated after it.
     """
-    for loser in rules.list_overridden_by(store, winner.id):
+    for loser in rule_overrides.list_overridden_by(store, winner.id):
         is_later = loser.stated_at > winner.stated_at
         if loser.superseded_by == winner.id and (is_later or winner.status == "candidate"):
             status: rules.Status = "active" if loser.confirmed_at else "candidate"
             rules.save(store, replace(loser, status=status, superseded_by=None))
         if is_later:
-            rules.remove_override(store, winner.id, loser.id)
+            rule_overrides.remove_override(store, winner.id, loser.id)

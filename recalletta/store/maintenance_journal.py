@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from recalletta import times
 from recalletta.errors import RecallettaError
 from recalletta.model import SHORT_ID_LENGTH, Json, new_id
-from recalletta.store import projects, rules
+from recalletta.store import projects, rule_overrides, rules
 from recalletta.store.database import Store, as_json
 from recalletta.store.rules import RuleRow
 from recalletta.text import to_storable
@@ -128,10 +128,10 @@ def undo(store: Store, id_prefix: str) -> Json:
         for quote in added.evidence:
             rules.remove_evidence(store, *quote)
         for pair in added.overrides:
-            rules.remove_override(store, *pair)
+            rule_overrides.remove_override(store, *pair)
         for pair in removed.overrides:
             if all(rules.get(store, rule) for rule in pair):
-                rules.set_override(store, *pair)
+                rule_overrides.set_override(store, *pair)
         store.run("DELETE FROM summaries WHERE change = ?", change["id"])
         store.run("UPDATE journal_rules SET text = NULL WHERE change = ?", change["id"])
         store.run("UPDATE journal SET undone_at = ? WHERE id = ?", times.now(), change["id"])

@@ -10,7 +10,7 @@ from recalletta import config, times
 from recalletta.errors import RecallettaError
 from recalletta.maintenance import prompts, task_planner
 from recalletta.rules import lifecycle
-from recalletta.store import erasure, maintenance_journal, rules, summaries, tasks
+from recalletta.store import erasure, maintenance_journal, rule_overrides, rules, summaries, tasks
 from tests.support.maintenance import ENGLISH, FOUND, RULE
 
 WORDY = (
@@ -65,9 +65,9 @@ def test_an_isolated_project_gives_no_rule_to_all(shop):
 def test_undoing_an_extraction_brings_back_what_it_withheld(shop):
     old = shop.rule("Use npm, not pnpm.", "active", age=times.DAY)
     shop.complete(shop.say(), FOUND)
-    assert old.id in rules.get_overridden(shop.store, shop.project.id)
+    assert old.id in rule_overrides.get_overridden(shop.store, shop.project.id)
     undo_latest(shop)
-    assert rules.select(shop.store) == [old] and not rules.get_overridden(
+    assert rules.select(shop.store) == [old] and not rule_overrides.get_overridden(
         shop.store, shop.project.id
     )
     with pytest.raises(RecallettaError, match="undone already"):

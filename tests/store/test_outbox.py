@@ -2,7 +2,7 @@
 
 from recalletta import config, times
 from recalletta.rules import from_prompts, lifecycle
-from recalletta.store import outbox, rules
+from recalletta.store import outbox, rule_overrides, rules
 from recalletta.sync import puller, uploader
 from tests.store.privacy.test_upload_filter import configure, propose
 
@@ -45,11 +45,11 @@ def test_an_exclusion_does_not_hold_back_what_was_pulled(fleet, ann, ben, monkey
 def test_an_expired_candidate_withholds_no_rule_on_a_new_machine(fleet, ben):
     lifecycle.correct(ben.store, config.load(), "Use pnpm, not npm", None)
     propose(ben, "Use npm, not pnpm", ben.say("one", "Hello"))
-    assert rules.get_overridden(ben.store, None)
+    assert rule_overrides.get_overridden(ben.store, None)
     ben.push()
     new = fleet.add(skew=40 * times.DAY)
     with new:
         puller.pull(new.store)
         from_prompts.reconcile_pulled_rules(new.store, config.load())
     assert [rule.status for rule in rules.select(new.store)] == ["active"]
-    assert not rules.get_overridden(new.store, None)
+    assert not rule_overrides.get_overridden(new.store, None)

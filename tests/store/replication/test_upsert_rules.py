@@ -2,7 +2,7 @@
 
 from recalletta import config
 from recalletta.rules import cleanup, lifecycle
-from recalletta.store import erasure, outbox, rules
+from recalletta.store import erasure, outbox, rule_overrides, rules
 
 PNPM, NPM = "Use pnpm, not npm", "Use npm, not pnpm"
 
@@ -33,8 +33,8 @@ def test_of_two_opposites_one_is_superseded_everywhere(fleet, ann, ben):
 def test_an_exception_from_one_machine_withholds_a_global_rule_from_another(fleet, ann, ben):
     general, exception = correct(ann, PNPM), correct(ben, NPM, ben.project())
     assert statuses(fleet) == {PNPM: "active", NPM: "active"}
-    assert rules.get_overridden(ann.store, exception.project) == {general.id: exception.id}
-    assert rules.get_overridden(ann.store, None) == {}
+    assert rule_overrides.get_overridden(ann.store, exception.project) == {general.id: exception.id}
+    assert rule_overrides.get_overridden(ann.store, None) == {}
 
 
 def test_a_decision_outranks_repetitions_and_their_quotes_add_up(fleet, ann, ben):
