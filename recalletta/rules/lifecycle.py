@@ -165,11 +165,10 @@ def confirm(store: Store, rule: RuleRow) -> RuleRow:
     they have a wider scope.
     """
     with store.transaction():
-        now = _get_decision_time(store)
-        confirmed_at = rule.confirmed_at if rule.status == "active" else now
+        confirmed_at = rule.confirmed_at if rule.status == "active" else times.now()
         rule = replace(rule, status="active", superseded_by=None, confirmed_at=confirmed_at)
         current_project = rule.project or _get_session_project(store, rule.session)
-        rule = rules.save(store, replace(rule, stated_at=now))
+        rule = rules.save(store, replace(rule, stated_at=_get_decision_time(store)))
         return conflicts.resolve_conflicts(store, rule, current_project, is_confirmed=True)
 
 
