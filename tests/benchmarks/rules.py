@@ -26,6 +26,7 @@ from recalletta.context import rules as context
 from recalletta.context.delivery_log import DeliveryLog
 from recalletta.model import new_id
 from recalletta.rules.nlp.normalize import normalize_rule
+from recalletta.rules.nlp.risk import is_risky
 from recalletta.store import projects, rules
 from recalletta.store.database import Store
 
@@ -69,6 +70,7 @@ def fill(store: Store, project: str, count: int, seed: int) -> None:
 def run_command(line: str) -> None:
     """Run a command in this process, with no rule analysed yet, and drop its output."""
     normalize_rule.cache_clear()
+    is_risky.cache_clear()
     with redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()):
         cli.load_command(line.split()[0])(line.split(), standalone_mode=False)
 
