@@ -27,7 +27,7 @@ _MORE_THAN_ALL = 2**32 - 1
 
 
 def purge(folder: Path, sessions: Collection[int]) -> None:
-    """Rewrite without its deleted passages each segment that has any, and a passage of a session.
+    """Rewrite without its deleted passages each segment that has one of these sessions'.
 
     `sessions` are row keys. The caller holds the index's lock, and has no writer open. Raise
     ValueError or OSError if this fails.
@@ -44,9 +44,9 @@ def purge(folder: Path, sessions: Collection[int]) -> None:
             return segment
         alone = work / _file_stem(segment)
         _link_as_index(folder, meta | {"segments": [segment]}, alone)
-        searcher = tantivy.Index.open(str(alone)).searcher()
-        if any(searcher.doc_freq("session", key) for key in sessions):
-            return _rewrite(alone, searcher.num_docs)
+        index = tantivy.Index.open(str(alone))
+        if _has_deleted_passage(index, sessions):
+            return _rewrite(alone, index.searcher().num_docs)
         return segment
 
     try:
@@ -73,6 +73,14 @@ def _link_as_index(source: Path, meta: Json, target: Path) -> None:
         for path in source.glob(f"{_file_stem(segment)}.*"):
             os.link(path, target / path.name)
     (target / _META).write_text(json.dumps(meta))
+
+
+def _has_deleted_passage(index: tantivy.Index, sessions: Collection[int]) -> bool:
+    """Return whether an index's files hold more passages of these sessions than a search finds."""
+    searcher = index.searcher()
+    held = sum(searcher.doc_freq("session", key) for key in sessions)
+    query = tantivy.Query.term_set_query(index.schema, "session", [*sessions])
+    return bool(held > searcher.search(query, 1).count)  # type: ignore[attr-defined]
 
 
 def _rewrite(folder: Path, passages: int) -> Json:

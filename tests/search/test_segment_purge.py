@@ -60,6 +60,18 @@ def test_text_that_another_session_lost_earlier_goes_too(history, machine, memor
     assert not {"said", "typed", "forms"} & {*machine.traces("newt")}
 
 
+def test_text_that_was_replaced_before_it_was_indexed_costs_no_rewrite(home, memory):
+    changed, secret = Claude(home, home).turn("feed the newt"), Claude(home, home).turn("axolotl")
+    memory.take(changed)
+    retraction = messages.make_retraction(memory.messages(changed.id)[0], (99, 1, 1))
+    messages.save(memory.store, memory.session(changed.id), [retraction], None)
+    memory.index.update(memory.store)
+    before = segments(memory)
+    memory.take(secret), memory.index.update(memory.store)
+    erase(memory, secret)
+    assert memory.found("axolotl") == [] and before < segments(memory)
+
+
 def test_an_interrupted_purge_is_repeated(history, machine, memory, monkeypatch):
     def interrupt(*_):
         raise KeyboardInterrupt

@@ -1,6 +1,7 @@
 """Clearing a large database's unused space without rewriting it."""
 
 import random
+import shutil
 import sqlite3
 import threading
 from contextlib import closing
@@ -9,7 +10,11 @@ import pytest
 
 from recalletta import config
 from recalletta.actions import forget
-from recalletta.store import sessions, sqlite
+from recalletta.capture import refresh_derived
+from recalletta.search.index import Index
+from recalletta.store import erasure, sessions, sqlite
+from recalletta.store.database import Store
+from tests.release import stored
 from tests.support.transcripts import Claude
 
 ROWS = "SELECT * FROM notes ORDER BY name"
@@ -145,3 +150,15 @@ def test_forget_leaves_no_copy_of_a_row_in_a_large_store(home, machine, memory, 
     selection = forget.select_sessions(memory.store, [secret.id], sessions.Scope())
     assert not forget.erase_selection(memory.store, config.load(), selection, None).notes
     assert machine.traces("axolotl") == [] and not vacuums
+
+
+@pytest.mark.slow
+def test_a_store_of_the_first_release_is_as_clean_afterwards(machine, monkeypatch, vacuums):
+    shutil.copytree(stored.FOLDER / "0.1.0/data", machine.data, dirs_exist_ok=True)
+    monkeypatch.setenv("RECALLETTA_DATA_DIR", str(machine.data))
+    assert {"store.db", "typed"} <= {*machine.traces("refunds")}
+    with Store() as store:
+        [session] = sessions.select(store, "title = 'Review the refunds.'")
+        erasure.erase_sessions(store, [session.id])
+        assert refresh_derived.refresh(store, config.load(), Index(), 30)
+    assert machine.traces("refunds") == [] and not vacuums
