@@ -21,6 +21,7 @@ from recalletta.store.rules import Evidence, RuleRow
 
 MAX_CANDIDATES = 50  # of one import
 
+_MAX_SAID_ONCE = 20  # of those; one sentence is weak evidence, and the weakest are mostly errands
 _MAX_QUOTES = 100
 _EARLIER_SESSIONS = 500  # the latest ones, with which new prompts are compared
 _MIN_SHARED_TERMS = 0.7  # of a preference's terms, in a text that says the same
@@ -47,11 +48,15 @@ def propose(store: Store, config: Config, cursor: int) -> int:
             _says_the_same(preference, line) for line in read_lines(preference.mentions[0].project)
         ):
             fresh.append((project, preference))
-    proposed = 0
+    proposed = said_once = 0
     with store.transaction():
         for project, preference in fresh:
-            if proposed < MAX_CANDIDATES and not _is_reversed(preference, project, fresh):
-                proposed += _store_preference(store, config, project, preference)
+            is_once = len(preference.mentions) == 1
+            has_room = proposed < MAX_CANDIDATES and not (is_once and said_once == _MAX_SAID_ONCE)
+            if has_room and not _is_reversed(preference, project, fresh):
+                is_new = _store_preference(store, config, project, preference)
+                proposed += is_new
+                said_once += is_new and is_once
     return proposed
 
 

@@ -342,3 +342,14 @@ def test_recent_sessions_are_not_promoted_by_the_hooks_that_follow(machine, teac
     machine.run("import", env=ALONE)
     from_prompts.learn_without_daemon(teacher.store, config.load())
     assert [rule["status"] for rule in machine.json("list")] == ["candidate"]
+
+
+def test_few_of_the_instructions_that_were_given_only_once_are_proposed(past):
+    past.repeat(SQUASH)
+    chance = random.Random(1)
+    for _ in range(25):
+        tool, place = ("".join(chance.sample("bcdfghklmnprstvz", 7)) for _ in range(2))
+        past.session().turn(f"From now on, always use {tool} for {place}")
+    texts = past.texts()
+    assert len(texts) == 21
+    assert "Merge with a squash commit" in texts

@@ -62,7 +62,8 @@ def _make_subjects(number: int) -> dict[str, str]:
 def _request_all(timer: Timer, client: httpx.Client, values: dict[str, object]) -> None:
     for name, body in TIMED.items():
         filled = {k: v.format(**values) if isinstance(v, str) else v for k, v in body.items()}
-        timer.take(f"dashboard: {name}", partial(_post, client, name, filled))
+        if timer.wants(f"dashboard: {name}"):
+            timer.take(f"dashboard: {name}", partial(_post, client, name, filled))
 
 
 def _post(client: httpx.Client, name: str, body: dict) -> None:
