@@ -37,6 +37,7 @@ ISOLATE = Path(__file__).parents[1] / "agents/real/isolate.sh"
 @dataclass
 class Figures:
     import_cpu: float
+    import_seconds: float
     import_peak: int
     unchanged_seconds: float
     search_seconds: float
@@ -69,7 +70,7 @@ def ours(history: bench.History) -> Figures:
     cpu = first.cpu_seconds + daemon_cpu() - before
     again = statistics.median(bench.measure("recalletta", "import").seconds for _ in range(REPEATS))
     search = searched(history, lambda word: bench.measure("recalletta", "search", word, "--json"))
-    return Figures(cpu, first.peak_bytes, again, search)
+    return Figures(cpu, first.seconds, first.peak_bytes, again, search)
 
 
 def theirs(history: bench.History, program: Path) -> Figures:
@@ -99,7 +100,7 @@ def theirs(history: bench.History, program: Path) -> Figures:
 
     search = searched(history, searching)
     run("daemon", "stop")
-    return Figures(first.cpu_seconds, first.peak_bytes, again, search)
+    return Figures(first.cpu_seconds, first.seconds, first.peak_bytes, again, search)
 
 
 def appended(lines: int, appends: int) -> tuple[float, float]:
@@ -168,13 +169,14 @@ def main() -> None:
 
     small, peer = measured(options, few, live=False)
     compare(f"Import CPU, {few:,}", "import_cpu", small, peer, "0.5")
+    compare(f"Import wall, {few:,}", "import_seconds", small, peer, "0.33")
     compare(f"Search, {few:,}", "search_seconds", small, peer, "")
     if options.small_only:
         return
     large, peer = measured(options, many, live=True)
     compare(f"Import CPU, {many:,}", "import_cpu", large, peer, "")
     report(f"  over ours for {few:,}", f"{large.import_cpu / small.import_cpu:.1f}", "at most 12")
-    report("  peak memory", f"{large.import_peak / MIB:.0f} MiB", "under 300 MiB")
+    report("  largest process", f"{large.import_peak / MIB:.0f} MiB", "under 300 MiB")
     compare("Import, nothing changed", "unchanged_seconds", large, peer, "0.5")
     compare("Search, whole process", "search_seconds", large, peer, "0.2")
 
