@@ -30,12 +30,18 @@ def is_in_project(project: Path, folder: str) -> bool:
 def sort_nearest_first(jobs: Sequence[Job], project: Path, pool: WorkerPool | None) -> list[Job]:
     """Return the jobs by family: those with a session in the project first, and the newest first."""
     openings = _read_all_openings(jobs, pool)
-    is_near = cache(partial(is_in_project, project))
+    holds_folder = cache(partial(is_in_project, project))
+
+    def is_near(number: int) -> bool:
+        """Return whether a transcript names a folder in the project, or else is filed under it."""
+        agent, path, _ = jobs[number]
+        if folder := openings[number].folder:
+            return holds_folder(folder)
+        return bool(agent and agent.transcripts.is_filed_under(Path(path), str(project)))
 
     def rank(family: list[int]) -> tuple[bool, int]:
         """Return whether a family has a session in the project, and when it last changed."""
-        members = [openings[number] for number in family]
-        return any(is_near(each.folder) for each in members), max(each.modified for each in members)
+        return any(map(is_near, family)), max(openings[number].modified for number in family)
 
     families = sorted(_group_relatives(openings), key=rank, reverse=True)
     return [jobs[number] for family in families for number in family]

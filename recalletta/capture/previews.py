@@ -17,6 +17,8 @@ from recalletta.model import ASIDE_TYPES
 from recalletta.store import transcript_roots
 from recalletta.store.database import Store
 
+_RECORDS_TO_NAME_FOLDER = 50  # some agents never name it
+
 
 class Opening(NamedTuple):
     """What the start of a transcript tells of its session."""
@@ -51,9 +53,9 @@ def read_opening(agent: Agent, path: str) -> Opening:
     with suppress(Exception):  # the ingest reports a file that cannot be read
         modified = status.modified if (status := agent.transcripts.status(path)) else 0
         parser = agent.transcripts.parser(Path(path), facts, scratch.memory)
-        for record in agent.transcripts.records(Path(path), 0):
+        for number, record in enumerate(agent.transcripts.records(Path(path), 0)):
             first_key = _find_first_key(parse_record(parser, record, scratch), first_key)
-            if first_key and facts.cwd:
+            if first_key and (facts.cwd or number >= _RECORDS_TO_NAME_FOLDER):
                 break
         else:
             first_key = _find_first_key(parser.flush(), first_key)

@@ -113,8 +113,8 @@ def _find_feedback(block: Json, data: Json) -> str:
     """
     text = _ERROR_WRAPPER.sub("", strip_additions(content.join_text(block.get("content"))).strip())
     was_allowed = as_object(data.get("permissionDecision")).get("decision") == "accept"
-    said = _USER_SAID.search(text.partition("\nRejected plan:")[0])
-    if was_allowed or not (said and _REFUSED_BY_USER.match(text)):
+    said = _REFUSED_BY_USER.match(text) and _USER_SAID.search(text.partition("\nRejected plan:")[0])
+    if was_allowed or not said:
         return ""
     return _ADVICE_TO_MODEL.split(text[said.end() :], maxsplit=1)[0].strip()
 

@@ -20,7 +20,7 @@ _SHELL_REPORT_END = re.compile(
     r"(?:\nExit Code: (?P<status>\S+))?(?:\nSignal: (?P<signal>.*))?"
     r"(?:\nBackground PIDs: .*)?(?:\nProcess Group PGID: .*)?\Z"
 )
-_REPORT_END_CHARACTERS = 500
+_REPORT_END_CHARACTERS, _REPORT_END_LINES = 500, 4
 _SIDE_FILE = re.compile(r"Output too large\. .*For full output see: .*[/\\]([\w-]+\.txt)\n")
 _MAX_SIDE_FILE_BYTES = 4 * 2**20
 _REFUSALS = (
@@ -130,7 +130,8 @@ def _find_exit_status(report: str) -> int | None:
 
     Newer versions leave out a status of 0.
     """
-    end = _SHELL_REPORT_END.search(report[-_REPORT_END_CHARACTERS:])
+    tail = report[-_REPORT_END_CHARACTERS:]
+    end = _SHELL_REPORT_END.search(tail, len(tail.rsplit("\n", _REPORT_END_LINES)[0]))
     if end and end["status"]:
         return int(end["status"]) if re.fullmatch(r"-?\d+", end["status"]) else None
     has_ended = report.startswith(("Output: ", "Output too large."))
