@@ -156,9 +156,9 @@ def test_forget_leaves_no_copy_of_a_row_in_a_large_store(home, machine, memory, 
 def test_a_store_of_the_first_release_is_as_clean_afterwards(machine, monkeypatch, vacuums):
     shutil.copytree(stored.FOLDER / "0.1.0/data", machine.data, dirs_exist_ok=True)
     monkeypatch.setenv("RECALLETTA_DATA_DIR", str(machine.data))
-    assert {"store.db", "typed"} <= {*machine.traces("refunds")}
+    assert {"store.db", "typed"} <= {*machine.traces("checkout")}
     with Store() as store:
-        [session] = sessions.select(store, "title = 'Review the refunds.'")
+        [session] = sessions.select(store, "title LIKE '%flaky checkout%'")
         erasure.erase_sessions(store, [session.id])
         assert refresh_derived.refresh(store, config.load(), Index(), 30)
-    assert machine.traces("refunds") == [] and not vacuums
+    assert machine.traces("checkout") == [] and not vacuums
