@@ -1,5 +1,6 @@
 // Nothing here may throw, hang or keep the host alive, even once recalletta is gone.
 import { spawn } from "node:child_process";
+import { existsSync } from "node:fs";
 
 const DEADLINE_MS = 3000; // the hook ends itself within 2 s
 
@@ -8,7 +9,8 @@ function run(flags, payload, stream) {
   let child;
   const done = new Promise((resolve) => {
     const chunks = [];
-    const [program, ...words] = COMMAND;
+    // The Python that COMMAND begins with may have been replaced by another.
+    const [program, ...words] = existsSync(COMMAND[0]) ? COMMAND : PLAIN_COMMAND;
     const stdio = ["pipe", ...["stdout", "stderr"].map((s) => (s === stream ? "pipe" : "ignore"))];
     child = spawn(program, [...words, ...flags], { stdio, windowsHide: true });
     child.on("error", () => resolve({}));

@@ -44,6 +44,7 @@ def install_plugin(edits: Edits, plugin: Plugin, command: list[str], config: Con
     """
     constants = {
         "COMMAND": command,
+        "PLAIN_COMMAND": command_lines.remove_shortcut(command),
         "MESSAGES": config.messages_enabled,
         "TOOL_HINTS": config.hook_tool_hints,
     }

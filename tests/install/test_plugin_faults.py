@@ -102,6 +102,12 @@ def test_a_faulty_hook_costs_only_the_context(play, source):
     assert set(play(source, "tools", flags=flags, deadline=300)) <= {"waiter"}
 
 
+def test_the_program_runs_by_itself_once_the_shortcuts_python_is_gone(play, monkeypatch):
+    shortcut, plain = ["/gone/python", "-ESP", "-c", "", "", ""], command_lines.hook_command
+    monkeypatch.setattr(command_lines, "hook_command", lambda name: [*shortcut, *plain(name)])
+    assert play(HOOK % "pass", "run") == ["SessionStart", "UserPromptSubmit"]
+
+
 def test_a_waiters_text_begins_a_turn_with_the_rights_of_the_last_one(play):
     heard = play(HOOK % "sys.stderr.write('mail'); sys.exit(2 * (event == 'Stop'))", "stay")
     mail = {"opencode": "mail in plan", "pi": "mail"}[play.agent]

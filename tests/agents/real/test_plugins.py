@@ -52,7 +52,8 @@ def test_project_scope_works_and_a_lost_recalletta_stops_nothing(sandbox, plugin
 
     for line in git(sandbox.repo, "ls-files", "--others").splitlines():
         path = sandbox.repo / line
-        path.write_bytes(path.read_bytes().replace(b"/bin/recalletta-", b"/gone/recalletta-"))
+        text = path.read_bytes().replace(b"/bin/recalletta-", b"/gone/recalletta-")
+        path.write_bytes(text.replace(b"-packages/recalletta", b"-packages/gone"))
     run = sandbox.begin(agent, "Still there?", "Still here.", args=TRUST_PROJECT[agent])
     assert "after birds" not in json.dumps(run.finish())
     assert "Still here." in run.output() and "ENOENT" not in run.output()
