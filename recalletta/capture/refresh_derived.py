@@ -30,9 +30,23 @@ def refresh(
         inheritance.refresh(store)
     store.back_up_choices()
     purged = file_erasure.scrub_if_due(store)
-    purged &= erasure.purge(store)
+    if store.is_read_only or not erasure.is_purge_due(store):
+        purged &= _purge_databases(store)
+        return index.update(store, wait, progress) and purged
+    from concurrent.futures import ThreadPoolExecutor
+
+    # At 10,000 sessions the store and the index each take up to a second, outside the interpreter.
+    with Store(path=store.path) as reader, ThreadPoolExecutor(1) as pool:
+        purging = pool.submit(_purge_databases, store)
+        is_indexed = index.update(reader, wait, progress)
+    return purging.result() and is_indexed and purged
+
+
+def _purge_databases(store: Store) -> bool:
+    """Purge erased text from the store and the embeddings. Return False if a reader was in the way."""
+    purged = erasure.purge(store)
     if os.path.exists(paths.prepare_data_path(embeddings.FILE)):  # also if they are disabled by now
         from recalletta.search.embeddings import vectors
 
         purged &= vectors.purge(store)
-    return index.update(store, wait, progress) and purged
+    return purged

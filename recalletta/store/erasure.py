@@ -232,17 +232,25 @@ def _schedule_retraction_purge(store: Store, min_age: int) -> None:
         schedule_purge(store)
 
 
+def is_purge_due(store: Store) -> bool:
+    """Return whether erased text may be left in the store's files.
+
+    Messages that another machine retracted over an hour ago make a purge due, which is recorded here.
+    """
+    _schedule_retraction_purge(store, times.HOUR)
+    return PURGED.get(store) != count_all(store)
+
+
 def purge(store: Store) -> bool:
     """If a purge is due, clear the store's unused space, empty its WAL, and delete its backups and
     damaged copies.
 
-    Messages that another machine retracted over an hour ago make one due. Return False if another
-    connection was in the way, so that it must be tried again, and otherwise True.
+    Return False if another connection was in the way, so that it must be tried again, and
+    otherwise True.
     """
-    _schedule_retraction_purge(store, times.HOUR)
-    erasures = count_all(store)
-    if PURGED.get(store) == erasures:
+    if not is_purge_due(store):
         return True
+    erasures = count_all(store)
     if _VACUUMED.get(store) != erasures:
         sqlite.clear_unused_space(store.db, store.path)
         _VACUUMED.set(store, erasures)
