@@ -71,7 +71,8 @@ def keep_status(checkout: Checkout) -> None:
     except Unwatchable:
         _unwatchable_until[root] = time.monotonic() + _RETRY_SECONDS
         return
-    if (status := read_status(checkout)).changes is not None and status.commits:
+    deadline = time.monotonic() + TIMEOUT_SECONDS  # by which git may have left the commits out
+    if (status := read_status(checkout)).changes is not None and time.monotonic() < deadline:
         _kept[root] = watch, status
     for oldest in list(_kept)[:-MAX_WATCHED]:
         del _kept[oldest]

@@ -41,5 +41,7 @@ def get_pinned_ids(store: Store) -> set[str]:
 
 def list_pinned_sessions(store: Store, scope: sessions.Scope) -> list[Session]:
     """Return a scope's pinned sessions, the most recently active first."""
+    if not store.value(f"SELECT 1 FROM sessions WHERE {PINNED}"):  # a scope reads all its sessions
+        return []
     condition, values = scope.to_sql()
     return sessions.select(store, f"{PINNED} AND {condition} ORDER BY updated_at DESC", *values)

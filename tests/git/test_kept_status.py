@@ -66,6 +66,14 @@ def test_a_change_shows_at_once(checkout, change):
     assert before != after == git.read_status(checkout)
 
 
+def test_a_checkout_with_no_commit_is_kept_until_its_first(checkout):
+    shell(checkout.root, "git checkout -q --orphan other")
+    status.keep_status(checkout)
+    assert git.read_status(checkout) is git.read_status(checkout)
+    shell(checkout.root, "git commit -qm Another")
+    assert git.read_status(checkout).commits[0].endswith(" Another")
+
+
 @pytest.mark.parametrize("reason", ["nested repository", "too large", "network disk"])
 def test_what_cannot_be_watched_is_not_kept(checkout, monkeypatch, reason):
     if reason == "nested repository":
