@@ -117,4 +117,4 @@ def test_scan_says_that_a_file_is_too_long_and_takes_no_half_rule(home):
     filler = b"x" * (instruction_files.READ_BYTES - len(start + end))
     (home / "AGENTS.md").write_bytes(start + filler + end + b" through a pull request")
     found = scan.find_rules(str(home), (cut := []).append)
-    assert (found, cut) == ([("Never use tabs", "AGENTS.md")], ["AGENTS.md"])
+    assert ([rule.text for rule in found], cut) == (["Never use tabs"], ["AGENTS.md"])

@@ -1,7 +1,7 @@
 """Reads a repository's commits and their patches, and finds which commit brought each line."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -65,7 +65,9 @@ class Commit:
 
     def undoes(self, other: "Commit") -> bool:
         """Return whether this commit's changes are the exact inverse of the other's."""
-        if not self.patches or self.patches.keys() != other.patches.keys():
+        if self.patches.keys() != other.patches.keys() or not any(
+            p.text for p in self.patches.values()
+        ):
             return False
         return all(
             patch.lines(ours) == other.patches[path].lines(theirs)
@@ -105,6 +107,13 @@ def log_command(*arguments: str, patches_of: Iterable[str] = ()) -> list[str]:
     return [*_LOG, *(_PATCHES if paths else ()), *arguments, "--", *paths]
 
 
+def list_touching_command(paths: Iterable[str], *arguments: str) -> list[str]:
+    """Return a `git log` command for the commits that touch these paths, which `parse_touching`
+    reads. It makes no patches, which are most of the time of a long log.
+    """
+    return [*_LOG, "--name-only", "--no-renames", *arguments, "--", *sorted(paths)]
+
+
 def since_option(at: int) -> str:
     """Return the `git log` option that leaves out commits from before a time."""
     return f"--max-age={max(at // 1000, 0)}"
@@ -120,10 +129,22 @@ def uncommitted_diff_command(paths: Iterable[str]) -> list[str]:
 
 def parse_commits(output: str | None) -> list[Commit]:
     """Parse the output of a `log_command`. None, from a command that failed, gives no commits."""
+    return _parse_log(output, parse_patches)
+
+
+def parse_touching(output: str | None) -> list[Commit]:
+    """Parse the output of a `list_touching_command`. Each commit has an empty patch for each path."""
+    return _parse_log(
+        output, lambda names: {_unquote_path(name): Patch("") for name in names.split("\n") if name}
+    )
+
+
+def _parse_log(output: str | None, read_patches: Callable[[str], dict[str, Patch]]) -> list[Commit]:
+    """Parse a log. `read_patches` gets what follows each commit's message."""
     parts = _COMMIT.split(output or "")[1:]
     # Five parts for each commit: the four groups of `_COMMIT`, then the diff that follows.
     return [
-        Commit(name, int(at) * 1000, int(committed) * 1000, message, parse_patches(diff))
+        Commit(name, int(at) * 1000, int(committed) * 1000, message, read_patches(diff))
         for name, at, committed, message, diff in zip(*[iter(parts)] * 5, strict=True)
     ]
 

@@ -29,6 +29,7 @@ _RETRY_SECONDS = 60
 _MAX_SUBAGENTS = 8  # the latest
 _MAX_CALLS = 300  # the latest of a session; so a long one costs no more than a short one
 _MAX_COMMITS = 200
+_COMPARED_COMMITS = 3  # to a file, after a session's last edit of it
 _MAX_FILE_BYTES = 2**18  # of a file that is compared with an edit
 _MAX_CACHED = 500
 
@@ -101,7 +102,7 @@ def _stat_files(checkout: Checkout, files: Sequence[str]) -> dict[str, object]:
 def _compute_notes(
     store: Store, checkout: Checkout, families: list[tuple[Session, list[str]]], seconds: float
 ) -> list[_CachedNote]:
-    """Run git once for all these sessions, and return for each its warning about changed files or
+    """Run git for all these sessions together, and return for each its warning about changed files or
     reverted commits.
 
     Each of `families` is a session, with a list of its own id and its subagents' ids. If git fails
@@ -127,14 +128,15 @@ def _compute_notes(
         commands.append(history.log_command(*recent, "--grep=This reverts commit"))
     if files:
         commands += [
-            history.log_command(*recent, patches_of=files),
+            history.list_touching_command(files, *recent),
             history.uncommitted_diff_command(files),
         ]
     outputs = git.run(checkout, commands, deadline - time.monotonic()) if commands else []
-    if None in outputs:  # retry late, or a slow repository would delay every hook
+    reverting, listed, uncommitted = [*outputs, "", "", ""][:3]
+    touching = _add_patches(checkout, history.parse_touching(listed), edited, deadline)
+    if None in outputs or touching is None:  # retry late, or a slow repository delays every hook
         return [_CachedNote(_Note(), {}, deadline + _RETRY_SECONDS)] * len(families)
-    reverting, touching, uncommitted = [*outputs, "", "", ""][:3]
-    since = _LaterCommits(history.parse_commits(reverting), history.parse_commits(touching))
+    since = _LaterCommits(history.parse_commits(reverting), touching)
     dirty = history.parse_patches(uncommitted)
     answers = []
     for (session, _), changes, by_file, stats in zip(
@@ -156,6 +158,30 @@ def _compute_notes(
             )
         )
     return answers
+
+
+def _add_patches(
+    checkout: Checkout, touching: list[Commit], edited: list[dict[str, list[Edit]]], deadline: float
+) -> list[Commit] | None:
+    """Return the commits, with patches for those that may hold these edits or undo them.
+
+    Those are the commits to a file while it was being edited, and the next few. Any later one just
+    counts as a change. Return None if git does not answer by the deadline.
+    """
+    wanted: set[str] = set()
+    for path, edits in (pair for by_file in edited for pair in by_file.items()):
+        first, last = edits[0].call.at - 1000, edits[-1].call.at
+        since = [c for c in touching if path in c.patches and c.committed_at >= first]
+        later = sorted((commit for commit in since if commit.at > last), key=lambda c: c.at)
+        wanted.update(commit.hash for commit in since if commit.at <= last)
+        wanted.update(commit.hash for commit in later[:_COMPARED_COMMITS])
+    if not wanted:
+        return touching
+    files = {path for by_file in edited for path in by_file}
+    command = history.log_command("--no-walk", *sorted(wanted), patches_of=files)
+    (output,) = git.run(checkout, [command], deadline - time.monotonic())
+    whole = {commit.hash: commit for commit in history.parse_commits(output)}
+    return None if output is None else [whole.get(commit.hash, commit) for commit in touching]
 
 
 def _drop_failed_edits(store: Store, edited: dict[str, list[Edit]]) -> dict[str, list[Edit]]:
@@ -190,7 +216,7 @@ class _LaterCommits:
     """The commits made since some sessions began, oldest first."""
 
     reverting: list[Commit]  # whose messages say that they revert another
-    touching: list[Commit]  # with their patches to the files in question
+    touching: list[Commit]  # the files in question; see `_add_patches` for their patches
 
     def describe_staleness(
         self,

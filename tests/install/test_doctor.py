@@ -67,7 +67,7 @@ def test_fix_does_not_undo_an_uninstall(claude):
 
 
 def test_a_relay_whose_server_cannot_load_is_unreachable(user):
-    user.write("broken/mcp/__init__.py", "raise ImportError")
+    user.write("broken/msgspec/__init__.py", "raise ImportError")
     entry = {
         "command": str(BIN / "recalletta-mcp"),
         "env": {"PYTHONPATH": str(user.home / "broken")},
