@@ -8,6 +8,8 @@ from typing import NamedTuple
 from recalletta.store import messages, sessions
 from recalletta.store.database import Store
 
+_WORD = re.compile(r"(?<= )[a-z]{6,}\b")
+
 
 class Inputs(NamedTuple):
     """What one round asks about. The names are the placeholders of the other modules' tables."""
@@ -29,13 +31,13 @@ def draw_inputs(chance: random.Random, count: int) -> tuple[list[Inputs], int]:
         for session in chance.sample(every, len(every)):
             said = messages.iter_conversation(store, session.id)
             prompts = [m for m in said if m.type == "prompt" and 40 < len(m.text) < 400]
-            prompts = [m for m in prompts if m.text[0].isalpha() and re.search("[a-z]{6}", m.text)]
+            prompts = [m for m in prompts if m.text[0].isalpha() and _WORD.search(m.text)]
             folder = Path(session.cwd)
             files = [f for f in sessions.touched_files(store, session.id) if (folder / f).is_file()]
             files = files or [path.name for path in folder.glob("*.md")]
             if prompts and folder.is_dir():
                 prompt = chance.choice(prompts)
-                word = chance.choice(re.findall("[a-z]{6,}", prompt.text))
+                word = chance.choice(_WORD.findall(prompt.text))
                 file = chance.choice(files) if files else ""
                 about = session.id, prompt.id, session.cwd, file, word, prompt.text
                 drawn.append(Inputs(len(drawn), *about))
