@@ -23,7 +23,9 @@ class NotText(ValueError):
 
 def _decode(data: bytes, errors: str) -> tuple[str, str]:
     """Return the text and its codec: the one that a byte order mark names, or else UTF-8."""
-    import webencodings  # most hooks and searches read no such file
+    if data.isascii():
+        return data.decode(), "utf-8"
+    import webencodings  # slow to load, and most files are ASCII
 
     text, used = webencodings.decode(data, webencodings.UTF8, errors)
     return text, used.name

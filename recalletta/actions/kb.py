@@ -5,19 +5,21 @@ Where an agent's change touches pinned text, each function returns a proposal an
 
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from recalletta.actions import forget
 from recalletta.config import Config
 from recalletta.errors import RecallettaError, UsageError
 from recalletta.kb import changes, entries, import_export, lookup
 from recalletta.kb.changes import WriteResult
 from recalletta.kb.import_export import TransferReport
-from recalletta.search.index import Progress
 from recalletta.store import kb, redaction
 from recalletta.store.database import Store
 from recalletta.store.kb import Author, EntryRow
 from recalletta.store.pin_proposals import Proposal, Target
 from recalletta.store.sessions import Scope
+
+if TYPE_CHECKING:
+    from recalletta.search.index import Progress
 
 
 @dataclass(frozen=True)
@@ -100,7 +102,7 @@ def erase_entry(
     entry_id: str,
     seen_version: int,
     author: Author,
-    progress: Progress | None = None,
+    progress: "Progress | None" = None,
 ) -> EraseResult:
     """Erase an entry with all its versions, here and on the service.
 
@@ -109,6 +111,8 @@ def erase_entry(
     """
     if proposal := _delete_or_propose(store, entry_id, seen_version, author):
         return EraseResult(proposal)
+    from recalletta.actions import forget  # slow to load, and only erasing needs it
+
     return EraseResult(notes=forget.purge_and_upload(store, config, progress).notes)
 
 
@@ -126,6 +130,8 @@ def erase_entry_or_session(
         proposal = changes.apply_or_propose(store, target, "erase", author)
     if proposal:
         return EraseResult(proposal)
+    from recalletta.actions import forget  # slow to load, and only erasing needs it
+
     return EraseResult(notes=forget.purge_and_upload(store, config, None, index_wait).notes)
 
 

@@ -7,7 +7,6 @@ import typer
 
 from recalletta import times
 from recalletta.actions.kb import create_entry, erase_entry, update_entry, validate_path
-from recalletta.actions.search import hit_json, search_entries
 from recalletta.cli import (
     editor,
     kb_import_export,
@@ -15,7 +14,6 @@ from recalletta.cli import (
     output,
     pin,
     pin_proposals,
-    search_results,
     viewer,
 )
 from recalletta.cli.kb_scope import EntryScope, Global, open_scope
@@ -197,6 +195,9 @@ def search(
     as_json: AsJson = False,
 ) -> None:
     """Search entries, of all projects unless one is named."""
+    from recalletta.actions.search import hit_json, search_entries  # slow to load
+    from recalletta.cli import search_results
+
     words = to_storable(" ".join(query))
     with open_scope(project, is_global) as scope:
         store = scope.store

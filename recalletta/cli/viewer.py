@@ -3,7 +3,6 @@
 import sys
 from functools import lru_cache
 
-from recalletta import own_output
 from recalletta.cli import invoker, output
 from recalletta.config import Config
 from recalletta.errors import RecallettaError
@@ -33,6 +32,8 @@ def require_readable_scope(store: Store, config: Config) -> Scope:
         if refusal := visibility.refusal_message(store, config, *invoker.list_working_folders()):
             raise RecallettaError(refusal)
         if "--json" not in sys.argv:  # `2>&1 | jq` must go on working
+            from recalletta import own_output  # slow to load
+
             output.print_stderr(own_output.NOTICE)
     return get_visible_scope(store, config)
 

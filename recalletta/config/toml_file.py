@@ -1,7 +1,6 @@
 """Reads `config.toml`, and edits one value in its text."""
 
 import re
-import tomllib
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
@@ -23,6 +22,8 @@ def path() -> Path:
 
 def parse_toml(text: str, parse_float: Callable[[str], Any] = float) -> dict[str, Any]:
     """Parse TOML, with a limit on a dotted key's parts. Raise ValueError or RecursionError."""
+    import tomllib  # slow to load, and without a file nothing is parsed
+
     if re.search(f"(?:{_KEY_PART}){{{_MAX_KEY_PARTS}}}", text):
         raise ValueError(f"a dotted key is over the limit of {_MAX_KEY_PARTS} parts")
     return tomllib.loads(text, parse_float=parse_float)

@@ -12,7 +12,7 @@ from recalletta import times
 from recalletta.agents.notes import Note
 from recalletta.config import Config
 from recalletta.model import stable_id
-from recalletta.store import erasure, pause_periods, projects, retellings, sessions
+from recalletta.store import erasure, pause_periods, projects, sessions
 from recalletta.store.database import Store
 from recalletta.store.privacy import policy
 from recalletta.store.privacy.policy import PathForms
@@ -70,6 +70,8 @@ class NoteOwners:
         )
         if not is_traced and (not folders or at <= erasure.last_erased_at(self._store, owner)):
             return None
+        from recalletta.store import retellings  # slow to load, and most searches meet no note
+
         policies = [self._lists, *(p for p, start, end in self._periods if start <= at < end)]
         is_allowed = (
             all(each.allows(*folders, *working_folders) for each in policies)

@@ -7,16 +7,7 @@ from collections.abc import Iterable
 
 from recalletta import times
 from recalletta.model import Message, Scrub, stable_id
-from recalletta.store import (
-    database,
-    merged_projects,
-    messages,
-    meta,
-    outbox,
-    retellings,
-    sessions,
-    sqlite,
-)
+from recalletta.store import database, merged_projects, messages, meta, outbox, sessions, sqlite
 from recalletta.store.database import Store
 from recalletta.store.replication import deferred
 
@@ -47,6 +38,8 @@ def erase_sessions(store: Store, ids: Iterable[str], *, is_relayed: bool = False
     `is_relayed` means that the deletion came from another machine. Those rules then get no
     tombstone, since that machine may have confirmed them first.
     """
+    from recalletta.store import retellings  # slow to load, and every command loads this module
+
     with store.transaction():
         # A teammate's session is forgotten by its spare id, which names none of the user's.
         spares = {session: sessions.move_to_spare_id(store, session) for session in ids}

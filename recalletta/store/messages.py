@@ -9,9 +9,9 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from recalletta import headlines, sync_conflicts, times
+from recalletta import sync_conflicts, times
 from recalletta.model import STRUCTURE_TYPES, Message, Session
-from recalletta.store import meta, outbox, sessions, titles
+from recalletta.store import meta, outbox, sessions
 from recalletta.store.database import Store, as_json, placeholders
 from recalletta.store.sqlite import compress_text, decompress_text
 
@@ -134,6 +134,8 @@ def get(store: Store, session: str, message: str) -> Message | None:
 
 def first_request(store: Store, session: str) -> Message | None:
     """Return a session's first prompt or task that is more than a greeting, else its first, or None."""
+    from recalletta import headlines  # its patterns take 5 ms, and most commands need none
+
     clauses = "AND type IN ('prompt', 'task') ORDER BY number LIMIT ?"
     requests = list(select(store, session, clauses, _MAX_GREETINGS + 1))
     meant = (request for request in requests if not headlines.is_greeting(request.text))
@@ -220,6 +222,8 @@ def save(store: Store, session: Session, messages: Iterable[Message], source: in
             numbers += _renumber(store, pk)
         _update_derived(store, pk, numbers, new, bool(changed))
         if changed or new:
+            from recalletta.store import titles  # it loads `headlines`
+
             session = replace(session, title=titles.derive_title(store, session))
         sessions.save(store, session)
         outbox.add_session_rows(store, pk, "message", [*changed, *added])
