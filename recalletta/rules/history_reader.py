@@ -100,7 +100,8 @@ class ProjectHistory:
             typed = answers.remove_picked_options(
                 self._store, prompt.session, prompt.id, prompt.text
             )
-            sentences = instructions.split_sentences(strip_pasted.extract_own_words(typed))
+            if (own_words := strip_pasted.extract_own_words(typed)) != prompt.text:
+                sentences = instructions.split_sentences(own_words)
         known = [sentence for sentence in sentences if sentence in self._seen]
         self._seen.update(s for s in sentences if len(s) >= _MIN_SHARED_SENTENCE_LENGTH)
         if sum(map(len, known)) >= _MIN_TEMPLATE_LENGTH:

@@ -33,7 +33,8 @@ _MAX_CLAUSE_WORDS = 30
 _MAX_GENERAL_TERMS = 12
 
 _WORD = r"\w+(?:[./_-]\w+)*"  # a path or a name with hyphens stays whole
-_SENTENCE_END = r"(?<=[.!?])(?<!e\.g\.)(?<!i\.e\.)(?<!\bvs\.)\s+(?!not )|\n"
+# It begins with the space, so that the look-behinds are not tried at every letter.
+_SENTENCE_END = r"\s(?:(?<=[.!?]\s)(?<!e\.g\.\s)(?<!i\.e\.\s)(?<!\bvs\.\s)\s*(?!not )|(?<=\n))"
 _AUXILIARY = r"(?:is|are|was|were|has|have|had|does|did|can|could|will|would|might|may)(?:n'?t)?"
 _PRONOUN = r"(?:i|we|you|it|they|he|she|this|that|these|those|there)"
 # The place between two clauses. A contrast stays with its clause: "use tabs, not spaces".

@@ -32,9 +32,10 @@ def _to_row(m: Message) -> tuple[object, ...]:
     """Return a message's values for `_COLUMNS`, with its text compressed."""
     files = as_json(m.files) if m.files else None
     head = bytes.fromhex(m.id), m.type, m.at, m.ordinal, *m.revision
-    content = m.tool, files, m.edits, m.failed, m.retracted, compress_text(m.text)
+    # sqlite3 binds an int at once, but first looks for an adapter for a bool.
+    content = m.tool, files, int(m.edits), int(m.failed), int(m.retracted), compress_text(m.text)
     call = bytes.fromhex(m.call) if m.call else None
-    return *head, *content, call, m.exit_status, m.stopped, m.undone
+    return *head, *content, call, m.exit_status, m.stopped, int(m.undone)
 
 
 def _from_row(session: str, row: Any) -> Message:

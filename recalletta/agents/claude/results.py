@@ -34,7 +34,6 @@ _INTERRUPTED_COMMAND = re.compile(r"Exit code \d+\s+\[Request interrupted")
 _STOPPED_WHILE_RUNNING = "this call was stopped while running"
 _ADVICE_TO_MODEL = re.compile(r"\s+(IMPORTANT: You \*may\*|Note: The user's next message may)")
 _USER_SAID = re.compile(r"[Tt]he user (said|provided the following reason for the rejection):\s*")
-_ERROR_WRAPPER = re.compile(r"\A(Error: |<tool_use_error>)|</tool_use_error>\Z")
 _CLARIFYING = ("The user wants to clarify these questions", "The user has indicated they have")
 _LISTED_ANSWER = re.compile(r'^- "(.+)"\n +Answer: (.+)', re.MULTILINE)
 _QUOTED_ANSWER = re.compile(r'"([^"]+)"="(.*?)"(?=, "|\. You can now| user notes:)', re.DOTALL)
@@ -74,6 +73,12 @@ def parse_result(
     )
 
 
+def _unwrap_error(text: str) -> str:
+    """Return a result's text without the label or the tags that mark it as an error."""
+    opening = "Error: " if text.startswith("Error: ") else "<tool_use_error>"
+    return text.removeprefix(opening).removesuffix("</tool_use_error>")
+
+
 def _read_error(text: str, data: Json) -> tuple[Stopped | None, str]:
     """Return how a call with an error was stopped, or None if it failed; and the text to store."""
     denial = as_string(data.get("toolDenialKind"))
@@ -81,7 +86,7 @@ def _read_error(text: str, data: Json) -> tuple[Stopped | None, str]:
         return "interrupted", text
     if _CANCELLED.match(text) or denial in ("interrupted", "cancelled"):
         return "interrupted", "Interrupted."
-    if _REFUSED_BY_USER.match(_ERROR_WRAPPER.sub("", text)) or _get_feedback(data):
+    if _REFUSED_BY_USER.match(_unwrap_error(text)) or _get_feedback(data):
         if _STOPPED_WHILE_RUNNING in text:
             return "interrupted", "Interrupted."
         return "refused", "Refused by the user."
@@ -111,7 +116,7 @@ def _find_feedback(block: Json, data: Json) -> str:
 
     The text of a call that was allowed is the tool's own, however much it looks like a refusal.
     """
-    text = _ERROR_WRAPPER.sub("", strip_additions(content.join_text(block.get("content"))).strip())
+    text = _unwrap_error(strip_additions(content.join_text(block.get("content"))).strip())
     was_allowed = as_object(data.get("permissionDecision")).get("decision") == "accept"
     said = _REFUSED_BY_USER.match(text) and _USER_SAID.search(text.partition("\nRejected plan:")[0])
     if was_allowed or not said:
@@ -143,7 +148,8 @@ def _read_side_file(text: str, transcript: Path) -> str | None:
     Only a plain file in this session's own `tool-results` folder is read. The line that names the
     file stays, so that a later call that reads it can be known for the same output.
     """
-    named = _SIDE_FILE.search(text, 0, 2000)
+    head = text[:2000]
+    named = _SIDE_FILE.search(head) if "tool-results" in head else None  # the pattern is slow
     if not named or not (named.start() == 0 or _EXIT_STATUS.match(text)):
         return None
     transcript = Path(os.path.realpath(transcript))
