@@ -149,6 +149,24 @@ def test_a_closed_pipe_ends_the_command_quietly(way, shop):
     assert way.run("history", "list")[1].count("\n") == 1
 
 
+def test_a_command_ends_although_its_error_cannot_be_printed(way):
+    with open("/dev/full", "wb") as full:
+        assert way.run("show", "0000", stderr=full)[0] != 0
+
+
+def test_a_missing_git_is_a_plain_error(way, shop):
+    status, _, error = way.run("why", "README.md:1", cwd=shop.cwd, env={"PATH": "/nowhere"})
+    assert (status, "Traceback" in error) == (1, False)
+
+
+def test_one_caller_s_forced_colours_do_not_reach_the_next(machine, shop):
+    way = Way(machine, True)
+    way.run("list")
+    machine.starts = "as users do"
+    assert "\x1b" in machine.run("--help", env={"FORCE_COLOR": "1", "TERM": "xterm"}).stdout
+    assert "\x1b" not in way.run("--help", env={"TERM": "xterm"})[1]
+
+
 def test_ctrl_c_ends_the_command_and_its_output(way, shop):
     process = way.start_blocked(shop)
     process.send_signal(signal.SIGINT)

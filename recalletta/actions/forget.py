@@ -32,8 +32,11 @@ from recalletta.store.text_occurrences import Excerpt
 from recalletta.text import plural
 
 _STILL_IMPORTING = (
-    "Earlier sessions are still being imported, and only those stored so far are forgotten. "
-    "To include the rest, run `recalletta import` first."
+    "Earlier sessions are still being imported. Forgetting stops that, so that it brings no more "
+    "of these. `recalletta import` reads all the rest."
+)
+_NOT_IMPORTED_YET = (
+    "That text is not stored yet. It is kept out of the sessions still to be imported."
 )
 _NO_MATCH = "Nothing stored matches that, so nothing was forgotten."
 
@@ -62,6 +65,7 @@ class SessionSelection(Selection):
 
     leftovers: Leftovers | None = None  # None unless a whole project was chosen
     everything: bool = False
+    stops_import: bool = False  # the background import could bring more of what was chosen
 
     def __str__(self) -> str:
         """Return the number of sessions in words and, with `everything`, the counts of what else
@@ -81,7 +85,10 @@ class SessionSelection(Selection):
         return f"What stays of the project: {_join_with_and(parts)}." if parts else ""
 
     def erase(self, store: Store) -> None:
-        """Erase the sessions and, with `everything`, the rest of the project, in one transaction."""
+        """Erase the sessions and, with `everything`, the rest of the project, in one transaction.
+
+        That also ends a background import which could bring more of them.
+        """
         from recalletta.rules import from_history  # slow to load
 
         ids = [session.id for session in self.sessions]
@@ -90,6 +97,8 @@ class SessionSelection(Selection):
             erasure.erase_sessions(store, ids)
             if self.leftovers and self.everything:
                 self.leftovers.erase(store)
+            if self.stops_import:
+                background_import.PENDING.delete(store)
 
 
 @dataclass(kw_only=True)
@@ -169,6 +178,13 @@ def select_sessions(
         everything=everything,
     )
     if not named and background_import.PENDING.get(store):
+        if not chosen:
+            raise RecallettaError(
+                "No such session is stored yet, but earlier sessions are still being imported. "
+                "Nothing was forgotten.",
+                fix="run `recalletta import`, then this again",
+            )
+        selection.stops_import = True
         selection.notes.append(_STILL_IMPORTING)
     if not chosen and (staying := selection.describe_leftovers()):
         raise RecallettaError(
@@ -201,12 +217,15 @@ def select_text(store: Store, secret: str, *, any_case: bool = True) -> TextSele
     if is_noted := _is_in_agent_notes(store, finder):
         notes.append("An agent's own memory has that text. It stays there, but is not passed on.")
     if not (found.sessions or found.others or holding_files or is_noted):
-        if not _may_have_other_copies(store):
+        if _may_have_other_copies(store):
+            notes.append(
+                "That text was not found here, so check its spelling. It still goes from the "
+                "service, assistants' memories, your other machines and our backups."
+            )
+        elif background_import.PENDING.get(store):
+            notes.append(_NOT_IMPORTED_YET)
+        else:
             raise RecallettaError(" ".join([*notes, _NO_MATCH]))
-        notes.append(
-            "That text was not found here, so check its spelling. It still goes from the service, "
-            "assistants' memories, your other machines and our backups."
-        )
     for session in found.sessions:  # a title may hold the string, whole or cut short
         clear_session_text(session)
     as_typed = forgotten.ScrubFinder(forgotten.make_scrubs(secret, any_case=False))

@@ -172,7 +172,8 @@ def finish_in_background() -> str:
 def _import_pending(store: Store, pending: Pending) -> None:
     """Store the unread history, nearest and newest first, keeping the index and progress current.
 
-    Stop early if the record of it goes, as when `recalletta import` has done the work.
+    Stop early if the record of it goes, as when `recalletta import` has done the work, or after
+    `forget`.
     """
     index, summary = Index(), ImportSummary()
     jobs = importer.list_jobs(store, [], pending["roots"])
@@ -183,7 +184,7 @@ def _import_pending(store: Store, pending: Pending) -> None:
         """Update the index and the progress if that is due. Return whether to go on."""
         nonlocal report_at
         if time.monotonic() < report_at:
-            return True
+            return bool(PENDING.get(store))
         index.update(store)
         setback_scan.update(store)
         report_at = time.monotonic() + _REPORT_SECONDS

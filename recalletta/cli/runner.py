@@ -43,7 +43,10 @@ def main() -> None:
         while daemon.send(b".") and (passed := socket.recv_fds(daemon, 1, 1)[1]):
             os.set_inheritable(passed[0], False)
             with socket.socket(fileno=passed[0]) as client, suppress(OSError, EOFError):
-                _serve(client, own)
+                try:
+                    _serve(client, own)
+                finally:
+                    client.shutdown(socket.SHUT_RDWR)  # closing would wait for `_interrupting`
 
 
 def _serve(client: socket.socket, own: tuple[list[object], str]) -> None:
@@ -68,7 +71,6 @@ def _serve(client: socket.socket, own: tuple[list[object], str]) -> None:
     finally:
         _detach()
     client.sendall(answer)
-    client.shutdown(socket.SHUT_RDWR)
 
 
 def _take_on(variables: dict[str, str], cwd: str, parent: int, umask: int) -> bool:
@@ -96,7 +98,8 @@ def _run() -> int:
     except SystemExit as stop:
         return int(stop.code or 0)
     except Exception:
-        traceback.print_exc()
+        with suppress(OSError):  # the error may be that nothing can be printed
+            traceback.print_exc()
         return 1
     return 0
 

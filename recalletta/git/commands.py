@@ -14,8 +14,6 @@ from recalletta.text import one_line
 if TYPE_CHECKING:
     from recalletta.git.checkout import Checkout
 
-os.environ.setdefault("GIT_PYTHON_REFRESH", "quiet")  # else GitPython cannot load without git
-
 TIMEOUT_SECONDS = 2.0
 # core.fsmonitor names a program, which a repository must not be able to make us run.
 _PROGRAM = ["git", "--no-optional-locks", "--literal-pathspecs", "-c", "core.fsmonitor=false"]
@@ -103,6 +101,7 @@ def _run_in_parallel(
 
     One that runs past `deadline` (monotonic time) is killed. Filters are not turned off here.
     """
+    os.environ.setdefault("GIT_PYTHON_REFRESH", "quiet")  # else GitPython cannot load without git
     import git
 
     with ExitStack() as stack:

@@ -224,6 +224,21 @@ def test_the_rest_waits_for_a_daemon_and_for_the_end_of_a_pause(machine, memory,
     assert len(machine.sessions()) == 3
 
 
+def test_a_text_that_is_forgotten_before_its_import_is_never_stored(machine, memory, shop):
+    import_all(first=shop)
+    machine.run("forget", "--yes", "--text", stdin="walrus")
+    assert history_import.finish_in_background() == ""
+    assert len(machine.sessions()) == 3
+    assert machine.traces("walrus") == []
+
+
+def test_forgetting_a_project_ends_the_import_that_would_bring_more(machine, memory, shop):
+    import_all(first=shop)
+    machine.run("forget", "--yes", "--project", "shop")
+    assert history_import.finish_in_background() == ""
+    assert machine.sessions() == []
+
+
 def test_import_finishes_what_init_left(machine, memory, shop):
     import_all(first=shop)
     assert machine.json("import")["sessions"] == 2
