@@ -189,6 +189,7 @@ def test_a_daemon_whose_folder_was_deleted_and_made_anew_leaves_the_next_one_alo
     old = psutil.Process(machine.json("monitor")["pid"])
     old.suspend()
     try:
+        eventually(lambda: old.status() == psutil.STATUS_STOPPED)  # its threads run on until then
         # A thread finishes its system call before it stops, and that may make one more file.
         shutil.rmtree(machine.data.rename(machine.home / "deleted"), ignore_errors=True)
         new = machine.json("monitor")["pid"]
