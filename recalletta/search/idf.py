@@ -5,7 +5,7 @@ import math
 import tantivy
 from tantivy import Occur, Query
 
-from recalletta.search.index import PROGRESS_MARK, SCHEMA
+from recalletta.search.index_format import PROGRESS_MARK, SCHEMA
 from recalletta.search.query_parser import Term
 from recalletta.search.stopwords import IRREGULAR_FORMS
 

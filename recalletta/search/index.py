@@ -18,7 +18,8 @@ import tantivy
 from recalletta import paths
 from recalletta.errors import RecallettaError
 from recalletta.locks import Lock
-from recalletta.search import checksums, passages, tokenizer
+from recalletta.search import checksums
+from recalletta.search.index_format import PROGRESS_MARK, SCHEMA, add_block, open_index
 from recalletta.store import erasure, messages, search_queries
 from recalletta.store.database import Store
 
@@ -31,29 +32,6 @@ _MIRROR_ATTEMPTS = 3  # another process may merge files away while we link to th
 log = logging.getLogger(__name__)
 log.addHandler(logging.NullHandler())  # only the daemon has a log
 Progress = Callable[[int, int], None]
-
-
-def _build_schema() -> tantivy.Schema:
-    """Return the index's schema, in which each document is one passage."""
-    builder = tantivy.SchemaBuilder()
-    # `said` is the conversation, `typed` the user's prompts alone, `forms` the conversation
-    # without stemming, and `tools` the tool traffic.
-    builder.add_text_field("said", tokenizer_name="stems")
-    builder.add_text_field("typed", tokenizer_name="stems", index_option="freq")
-    builder.add_text_field("forms", tokenizer_name="words", index_option="freq")
-    builder.add_text_field("tools", tokenizer_name="words", index_option="freq")
-    for name in ("project", "agent", "block"):
-        builder.add_text_field(name, tokenizer_name="raw", index_option="basic")
-    builder.add_integer_field("session", indexed=True, fast=True)
-    builder.add_integer_field("first", fast=True)
-    builder.add_integer_field("at", fast=True)
-    builder.add_boolean_field("is_tool", indexed=True, fast=True)
-    builder.add_text_field("mark", stored=True, tokenizer_name="raw", index_option="basic")
-    return builder.build()
-
-
-SCHEMA = _build_schema()
-PROGRESS_MARK = "mark"  # the `block` of the one document that records how far the index has got
 
 
 class _Mark(NamedTuple):
@@ -122,7 +100,7 @@ class Index:
         opened = self._opened
         if opened is None or opened[0] != stamp:
             with translate_tantivy_errors():
-                opened = self._opened = stamp, _open(self.folder).searcher()
+                opened = self._opened = stamp, open_index(self.folder).searcher()
         return opened[1]
 
     def release(self) -> None:
@@ -205,7 +183,7 @@ class Index:
                 readonly_index.temporary_mirror(self.folder) as folder,
                 translate_tantivy_errors(),
             ):
-                opened = self._opened = None, _open(folder).searcher()
+                opened = self._opened = None, open_index(folder).searcher()
         return opened[1] if opened else None
 
     def _update_privately(
@@ -233,7 +211,7 @@ class Index:
             ):
                 if checksums.verify_files(self.folder, None) is None:
                     continue
-                index = _open(folder)
+                index = open_index(folder)
                 if not _is_purged(_read_mark(index.searcher(), store), store):
                     store.refresh()  # the daemon may have indexed more than our view holds
                 mark = _read_mark(index.searcher(), store)
@@ -241,7 +219,7 @@ class Index:
                     break
                 return catch_up(index, mark)
         with translate_tantivy_errors():
-            return catch_up(_open(None), _Mark(erasure.count_indexed(store), 0))
+            return catch_up(open_index(None), _Mark(erasure.count_indexed(store), 0))
 
     def _indexed_sequence(self, store: Store) -> int | None:
         """Return the sequence number of the last block indexed, or None if the index must be
@@ -281,7 +259,7 @@ class Index:
             mark = _Mark(erasures, 0)
         with translate_tantivy_errors():
             if mark.erasures == erasures:
-                _index_blocks(_open(self.folder), store, mark, progress)
+                _index_blocks(open_index(self.folder), store, mark, progress)
             else:
                 self._purge(store, mark, erasures, progress)
 
@@ -296,21 +274,12 @@ class Index:
         self._opened = None
         dropped = erasure.find_dropped_since(store, mark.erasures)
         gone = [session for session, is_gone in dropped.items() if is_gone]
-        reached = _index_blocks(_open(self.folder), store, mark, progress, gone)
+        reached = _index_blocks(open_index(self.folder), store, mark, progress, gone)
         try:
             segment_purge.purge(self.folder, dropped)
         except OSError as error:
             raise ValueError(error) from error
-        _index_blocks(_open(self.folder), store, _Mark(erasures, reached), None)
-
-
-def _open(folder: Path | None) -> tantivy.Index:
-    """Open or create the index in a folder, or with None in memory."""
-    index = tantivy.Index(SCHEMA, str(folder) if folder else None)
-    index.config_reader("manual")
-    index.register_tokenizer("stems", tokenizer.STEMS)
-    index.register_tokenizer("words", tokenizer.WORDS)
-    return index
+        _index_blocks(open_index(self.folder), store, _Mark(erasures, reached), None)
 
 
 def _read_mark(searcher: tantivy.Searcher, store: Store) -> _Mark | None:
@@ -368,7 +337,7 @@ def _index_blocks(
         queued = 0
         for done, block in enumerate(search_queries.changed_blocks(store, reached), 1):
             reached, session, number, project, agent = block
-            queued += _add_block(writer, store, session, number, project, agent)
+            queued += add_block(writer, store, session, number, project, agent)
             if queued > _COMMIT_CHARACTERS:
                 commit()
                 queued = 0
@@ -383,33 +352,3 @@ def _index_blocks(
 def _index_identity(store: Store) -> str:
     """Return a string that changes when the index must be rebuilt: by version or store."""
     return f"{VERSION} {store.machine}"
-
-
-def _add_block(
-    writer: tantivy.IndexWriter, store: Store, session: int, number: int, project: str, agent: str
-) -> int:
-    """Replace the passages of a session's block `number` in the index, without committing.
-
-    Return how many characters the block's messages have.
-    """
-    name = f"{session} {number}"
-    block_messages = search_queries.block_messages(store, session, number)
-    writer.delete_documents_by_term("block", name)
-    for passage in passages.cut_into_passages(block_messages):
-        document = tantivy.Document(block=name, project=project, agent=agent)
-        document.add_integer("session", session)
-        document.add_integer("first", passage.first)
-        document.add_integer("at", passage.at)
-        document.add_boolean("is_tool", bool(passage.tools))
-        for field, texts in (("said", passage.conversation), ("typed", passage.prompts)):
-            if texts:
-                document.add_text(
-                    field,
-                    tokenizer.append_camel_case_parts(tokenizer.prepare_text("\n".join(texts))),
-                )
-        if passage.conversation:
-            document.add_text("forms", tokenizer.prepare_text("\n".join(passage.conversation)))
-        for text in passage.tools:
-            document.add_text("tools", tokenizer.prepare_text(text))
-        writer.add_document(document)
-    return sum(len(message.text) for message in block_messages)

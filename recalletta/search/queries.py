@@ -8,7 +8,7 @@ from tantivy import Occur, Query
 
 from recalletta import times
 from recalletta.search import idf, tokenizer
-from recalletta.search.index import SCHEMA
+from recalletta.search.index_format import SCHEMA
 from recalletta.search.query_parser import ParsedQuery, Term
 from recalletta.store import search_queries
 from recalletta.store.database import Store

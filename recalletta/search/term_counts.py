@@ -6,7 +6,7 @@ import tantivy
 from tantivy import Query
 
 from recalletta.search import queries
-from recalletta.search.index import SCHEMA
+from recalletta.search.index_format import SCHEMA
 
 MAX_OPTIONS = 24  # the whole numbers that a 32-bit score holds exactly
 _MAX_PASSAGES = 1500

@@ -12,7 +12,7 @@ from contextlib import closing, suppress
 import tantivy
 import zstandard
 
-from recalletta.search.index import SCHEMA
+from recalletta.search.index_format import SCHEMA
 from recalletta.store.sqlite import decompress_text
 from tests.faults.workload import SECRET, marker
 

@@ -12,7 +12,8 @@ import tantivy
 
 from recalletta.cli import open_store
 from recalletta.locks import Lock
-from recalletta.search.index import SCHEMA, Index, IndexNotWritable
+from recalletta.search.index import Index, IndexNotWritable
+from recalletta.search.index_format import SCHEMA
 from tests.support.machine import eventually
 from tests.support.transcripts import Claude
 
